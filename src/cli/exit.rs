@@ -1,0 +1,35 @@
+//! The one place that picks exit codes.
+
+use std::process::ExitCode;
+
+use crate::error::ErrorKind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    Failed = 1,
+    Usage = 2,
+    NeedsInput = 3,
+    Blocked = 4,
+    Paused = 5,
+    ProviderError = 6,
+    Held = 7,
+    InsufficientEvidence = 8,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+impl From<ErrorKind> for Exit {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::Usage => Self::Usage,
+            ErrorKind::Failed => Self::Failed,
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}

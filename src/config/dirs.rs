@@ -1,0 +1,38 @@
+//! Where omnius keeps its state, its cache and the user's configuration.
+
+use std::path::PathBuf;
+
+use etcetera::BaseStrategy;
+
+use crate::error::{Error, Result};
+
+/// Journals, keys and trust records.
+pub fn state() -> Result<PathBuf> {
+    resolve("OMNIUS_STATE_DIR", |base| {
+        base.state_dir().unwrap_or_else(|| base.data_dir())
+    })
+}
+
+/// Whatever can be rebuilt.
+pub fn cache() -> Result<PathBuf> {
+    resolve("OMNIUS_CACHE_DIR", |base| base.cache_dir())
+}
+
+/// The user's `config.toml` and recognisers.
+pub fn config() -> Result<PathBuf> {
+    resolve("OMNIUS_CONFIG_DIR", |base| base.config_dir())
+}
+
+fn resolve(variable: &str, pick: fn(&dyn BaseStrategy) -> PathBuf) -> Result<PathBuf> {
+    let unusable = |cause: &dyn std::fmt::Display| {
+        Error::usage(format!("cannot find a folder for omnius's files: {cause}"))
+            .hint(format!("set {variable} to a folder"))
+    };
+    match std::env::var_os(variable).filter(|value| !value.is_empty()) {
+        Some(folder) => std::path::absolute(folder).map_err(|e| unusable(&e)),
+        None => {
+            let base = etcetera::choose_base_strategy().map_err(|e| unusable(&e))?;
+            Ok(pick(&base).join("omnius"))
+        }
+    }
+}

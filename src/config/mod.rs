@@ -1,0 +1,3 @@
+//! Settings: where they come from and which layer wins.
+
+pub mod dirs;

@@ -1,0 +1,9 @@
+//! omnius: the model proposes; the host decides what is done, what has already happened and when
+//! to stop.
+
+pub mod cli;
+pub mod config;
+pub mod digest;
+pub mod error;
+pub mod objective;
+pub mod text;

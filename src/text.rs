@@ -1,0 +1,43 @@
+//! Turning files and foreign text into something safe to use and to show.
+
+use std::borrow::Cow;
+
+/// Decodes a file that a person saved. A byte order mark picks the encoding and is dropped.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Replaces each control character that a terminal would act on with a visible escape.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| c.is_control() && c != '\n' && c != '\t';
+    if !text.contains(acts) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if acts(c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    Cow::Owned(safe)
+}
+
+/// The text as one printable line of at most `width` characters.
+pub fn one_line(text: &str, width: usize) -> String {
+    let spaced = text
+        .split_whitespace()
+        .flat_map(|word| " ".chars().chain(word.chars()));
+    let mut line: Vec<char> = spaced.skip(1).take(width.saturating_add(1)).collect();
+    if line.len() > width {
+        line.truncate(width.saturating_sub(1));
+        line.push('…');
+    }
+    printable(&String::from_iter(line)).into_owned()
+}
+
+/// `1 file`, `2 files`.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
