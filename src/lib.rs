@@ -5,5 +5,6 @@ pub mod cli;
 pub mod config;
 pub mod digest;
 pub mod error;
+pub mod model;
 pub mod objective;
 pub mod text;
