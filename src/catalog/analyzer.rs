@@ -36,7 +36,7 @@ impl Analyzer {
             }
             for part in parts {
                 if part.starts_with(is_unspaced) {
-                    words.extend(pairs(part));
+                    words.extend(characters(part));
                 } else {
                     words.extend(self.word(part));
                 }
@@ -58,6 +58,14 @@ impl Analyzer {
             (1..=MAX_WORD_BYTES).contains(&word.len()) && !self.stop_words.contains(&*word);
         useful.then_some(word)
     }
+}
+
+/// A term for each two neighbours, in either order, so that `stock price` meets `price of a stock`.
+pub fn pairs(stems: &[impl AsRef<str>]) -> impl Iterator<Item = String> {
+    stems.windows(2).map(|pair| {
+        let (a, b) = (pair[0].as_ref(), pair[1].as_ref());
+        [a.min(b), "+", a.max(b)].concat()
+    })
 }
 
 /// A name as it is looked up: letter case and spacing do not count.
@@ -96,7 +104,7 @@ fn parts(run: &str) -> Vec<&str> {
 }
 
 /// Where no spaces mark the words, each character and each pair of neighbours stands for one.
-fn pairs(run: &str) -> impl Iterator<Item = String> {
+fn characters(run: &str) -> impl Iterator<Item = String> {
     let pairs = run.chars().zip(run.chars().skip(1));
     let singles = run.chars().map(String::from);
     singles.chain(pairs.map(|(a, b)| String::from_iter([a, b])))

@@ -6,7 +6,7 @@ use tantivy::directory::RamDirectory;
 use tantivy::schema::{self, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{Index, IndexSettings, TantivyDocument};
 
-use super::analyzer::{Analyzer, key};
+use super::analyzer::{Analyzer, key, pairs};
 use super::entry::Entry;
 use super::pack;
 
@@ -26,6 +26,8 @@ pub enum Field {
     Needs,
     /// The stems of the rest.
     Details,
+    /// Neighbouring stems of the first three.
+    Pairs,
     /// The words of all four as they are spelled, which a typo is held against.
     Spelling,
     Id,
@@ -38,11 +40,14 @@ pub enum Field {
 }
 
 impl Field {
-    const ALL: [Self; 10] = [
+    pub const PROSE: [Self; 4] = [Self::Names, Self::Summary, Self::Needs, Self::Details];
+
+    const ALL: [Self; 11] = [
         Self::Names,
         Self::Summary,
         Self::Needs,
         Self::Details,
+        Self::Pairs,
         Self::Spelling,
         Self::Id,
         Self::Alias,
@@ -59,7 +64,7 @@ impl Field {
         let indexing = TextFieldIndexing::default();
         let indexing = match self {
             Self::Json => return schema::STORED.into(),
-            Self::Names | Self::Summary | Self::Needs | Self::Details => indexing
+            Self::Names | Self::Summary | Self::Needs | Self::Details | Self::Pairs => indexing
                 .set_tokenizer("whitespace")
                 .set_index_option(IndexRecordOption::WithFreqs),
             Self::Spelling => indexing.set_tokenizer("whitespace").set_fieldnorms(false),
@@ -102,9 +107,16 @@ impl Documents {
     fn of(&mut self, entry: &Entry) -> serde_json::Result<TantivyDocument> {
         let mut document = TantivyDocument::new();
         for (field, text) in prose(entry) {
-            let words = self.analyzer.words(&text);
+            let words = self.analyzer.words(text);
             document.add_text(Field::Spelling.handle(), words.join(" "));
-            document.add_text(field.handle(), self.stem_all(words));
+            let stems = Vec::from_iter(words.into_iter().map(|word| self.stem(word)));
+            document.add_text(field.handle(), stems.join(" "));
+            if field != Field::Details {
+                document.add_text(
+                    Field::Pairs.handle(),
+                    Vec::from_iter(pairs(&stems)).join(" "),
+                );
+            }
         }
         let names = [
             (Field::Id, entry.id.as_str()),
@@ -120,37 +132,35 @@ impl Documents {
         Ok(document)
     }
 
-    fn stem_all(&mut self, words: Vec<String>) -> String {
-        let mut text = String::new();
-        for word in words {
-            let stem = self.stems.entry(word);
-            text.push_str(stem.or_insert_with_key(|word| self.analyzer.stem(word)));
-            text.push(' ');
-        }
-        text
+    fn stem(&mut self, word: String) -> String {
+        let stem = self.stems.entry(word);
+        stem.or_insert_with_key(|word| self.analyzer.stem(word))
+            .clone()
     }
 }
 
 /// `avoid_when` is left out: it describes the needs that the entry should not answer.
-fn prose(entry: &Entry) -> [(Field, String); 4] {
-    let mut names = vec![entry.id.name(), &entry.title];
-    names.extend(
-        entry
-            .aliases
-            .iter()
-            .chain(&entry.keywords)
-            .map(String::as_str),
+fn prose(entry: &Entry) -> Vec<(Field, &str)> {
+    let names = [&entry.title]
+        .into_iter()
+        .chain(&entry.aliases)
+        .chain(&entry.keywords);
+    let needs = entry.examples.iter().chain(&entry.use_when);
+    let mut prose = vec![
+        (Field::Names, entry.id.name()),
+        (Field::Summary, &entry.summary),
+    ];
+    prose.extend(names.map(|text| (Field::Names, &**text)));
+    prose.extend(needs.map(|text| (Field::Needs, &**text)));
+    prose.extend(
+        details(entry)
+            .into_iter()
+            .map(|text| (Field::Details, &**text)),
     );
-    let needs = [&entry.examples[..], &entry.use_when].concat();
-    [
-        (Field::Names, names.join("\n")),
-        (Field::Summary, entry.summary.clone()),
-        (Field::Needs, needs.join("\n")),
-        (Field::Details, details(entry).join("\n")),
-    ]
+    prose
 }
 
-fn details(entry: &Entry) -> Vec<&str> {
+fn details(entry: &Entry) -> Vec<&String> {
     let mut texts = vec![&entry.kind];
     texts.extend(
         entry
@@ -176,5 +186,5 @@ fn details(entry: &Entry) -> Vec<&str> {
     if entry.id.as_str() != LISTING {
         texts.extend(&entry.body);
     }
-    texts.into_iter().map(String::as_str).collect()
+    texts
 }

@@ -1,13 +1,14 @@
 //! The catalog of what omnius can do, and the search over it or over a user's own entries.
 //!
-//! build.rs compiles `analyzer`, `entry`, `index`, `pack` and `parse` too, so these five use
-//! nothing else of the crate.
+//! build.rs compiles `analyzer`, `entry`, `index`, `pack` and `parse` too, and `sources` alone, so
+//! these use nothing else of the crate.
 
 mod analyzer;
 mod cache;
 mod entry;
 mod file;
 mod index;
+mod need;
 mod pack;
 mod parse;
 mod rank;
@@ -71,6 +72,18 @@ pub struct Hit {
     pub score: f32,
 }
 
+impl From<Entry> for Hit {
+    fn from(entry: Entry) -> Self {
+        Self {
+            id: entry.id,
+            kind: entry.kind,
+            title: entry.title,
+            summary: entry.summary,
+            score: 0.0,
+        }
+    }
+}
+
 impl Catalog {
     /// The catalog of omnius itself, read in place from the program.
     pub fn embedded() -> Result<Self> {
@@ -125,6 +138,11 @@ impl Catalog {
             [doc] => Ok(Some(self.reader.load(doc)?)),
             _ => Ok(None),
         }
+    }
+
+    /// Whether several entries have an equal claim to the name.
+    pub fn is_ambiguous(&self, name: &str) -> Result<bool> {
+        Ok(self.named(name)?.len() > 1)
     }
 
     /// What a name that `get` does not know may have meant: the entries that share it, else those

@@ -59,6 +59,16 @@ impl Reader {
         Ok(postings.into_iter().map(|(doc, _)| doc).collect())
     }
 
+    pub fn has_stem(&self, stem: &str) -> Result<bool> {
+        for field in Field::PROSE {
+            let index = self.segment.inverted_index(field.handle())?;
+            if index.terms().term_ord(stem)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Visits, in order, each term that starts with `prefix`, with the number of its entries.
     pub fn scan(&self, field: Field, prefix: &str, mut visit: impl FnMut(&str, u32)) -> Result<()> {
         let index = self.segment.inverted_index(field.handle())?;

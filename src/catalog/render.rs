@@ -18,6 +18,8 @@ pub struct Section {
 pub struct Item {
     pub text: String,
     pub notes: Vec<String>,
+    /// The text is there to be copied.
+    pub is_command: bool,
 }
 
 impl Item {
@@ -25,11 +27,19 @@ impl Item {
         Self {
             text: text.into(),
             notes: Vec::new(),
+            is_command: false,
+        }
+    }
+
+    pub fn command(text: impl Into<String>) -> Self {
+        Self {
+            is_command: true,
+            ..Self::new(text)
         }
     }
 
     /// Adds a line below the item, if there is anything to say.
-    pub fn note(mut self, label: &str, text: Option<&String>) -> Self {
+    pub fn note(mut self, label: &str, text: Option<&str>) -> Self {
         self.notes.extend(text.map(|text| format!("{label}{text}")));
         self
     }
@@ -72,13 +82,13 @@ pub fn usage(entry: &Entry) -> Vec<Section> {
             Some(description) => format!("{}: {description}", interface.r#type),
             None => interface.r#type.clone(),
         };
-        Item::new(&interface.target).note("", Some(&about))
+        Item::command(&interface.target).note("", Some(&about))
     });
     let steps = (1..).zip(&entry.workflow).map(|(number, step): (u32, _)| {
         let label = step.step.clone().unwrap_or_else(|| number.to_string());
         Item::new(format!("{label}. {}", step.action))
-            .note("with: ", step.interface.as_ref())
-            .note("expect: ", step.expected.as_ref())
+            .note("with: ", step.interface.as_deref())
+            .note("expect: ", step.expected.as_deref())
     });
     let checks = entry.verification.iter();
     let checks = checks.map(|it| Item::new(&it.check).note("expect: ", Some(&it.expected)));

@@ -1,10 +1,46 @@
 //! Forgiving typos: the words and names of a catalog that are spelled nearly like a given one.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use tantivy::DocId;
 
 use super::index::Field;
 use super::reader::Reader;
+
+const MAX_GUESSES: usize = 3;
+
+/// The words of the catalog that `word` is most likely a slip for.
+///
+/// The first letter must be right, or swapped with the second: slips there are rare, and the rule
+/// keeps both the false guesses and the words to read few.
+pub fn near_words(reader: &Reader, word: &str) -> Result<Vec<String>> {
+    let letters = Vec::from_iter(word.chars());
+    let allowed = match letters.len() {
+        ..4 => return Ok(Vec::new()),
+        4..9 => 1,
+        _ => 2,
+    };
+    // With one of four letters changed, most words are another word.
+    let is_other_word = |term: &str| letters.len() == 4 && strsim::hamming(word, term) == Ok(1);
+    let mut near = BTreeSet::new();
+    for start in [
+        letters[0].to_string(),
+        String::from_iter([letters[1], letters[0]]),
+    ] {
+        reader.scan(Field::Spelling, &start, |term, entries| {
+            if let Some(edits) = edits(word, term, allowed).filter(|_| !is_other_word(term)) {
+                near.insert((edits, Reverse(entries), term.to_owned()));
+            }
+        })?;
+    }
+    let fewest = near.first().map(|&(edits, ..)| edits);
+    let nearest = near
+        .into_iter()
+        .filter(|&(edits, ..)| Some(edits) == fewest);
+    Ok(nearest.take(MAX_GUESSES).map(|(.., term)| term).collect())
+}
 
 /// The entries whose ID, alias or label is nearest to `name`, the nearest first.
 pub fn near_names(reader: &Reader, name: &str) -> Result<Vec<DocId>> {
@@ -19,9 +55,11 @@ pub fn near_names(reader: &Reader, name: &str) -> Result<Vec<DocId>> {
     }
     near.sort_by_key(|&(edits, ..)| edits);
     let mut docs = Vec::new();
-    for (_, field, term) in near.iter().take(16) {
-        for doc in reader.docs(*field, term)?.into_iter().take(16) {
-            if !docs.contains(&doc) {
+    for (_, field, term) in near {
+        for doc in reader.docs(field, &term)? {
+            if docs.len() == MAX_GUESSES {
+                return Ok(docs);
+            } else if !docs.contains(&doc) {
                 docs.push(doc);
             }
         }
@@ -30,11 +68,16 @@ pub fn near_names(reader: &Reader, name: &str) -> Result<Vec<DocId>> {
 }
 
 /// How many letters must be added, dropped, changed or swapped, if that is at most `allowed`.
-fn edits(a: &str, b: &str, allowed: usize) -> Option<usize> {
-    if a.len().abs_diff(b.len()) > allowed * 4
-        || a.chars().count().abs_diff(b.chars().count()) > allowed
+fn edits(typed: &str, term: &str, allowed: usize) -> Option<usize> {
+    // Each letter that the other lacks takes an edit, which rules out most terms cheaply.
+    let letters = |text: &str| {
+        text.chars()
+            .fold(0_u64, |set, c| set | 1 << (c as u32 % 64))
+    };
+    if typed.chars().count().abs_diff(term.chars().count()) > allowed
+        || (letters(term) & !letters(typed)).count_ones() as usize > allowed
     {
         return None;
     }
-    Some(strsim::osa_distance(a, b)).filter(|&edits| edits <= allowed)
+    Some(strsim::osa_distance(typed, term)).filter(|&edits| edits <= allowed)
 }
