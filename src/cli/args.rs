@@ -1,8 +1,21 @@
 //! The command line's grammar.
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
+
+use super::{discover, show};
 
 /// The agent that a script can trust.
 #[derive(Debug, Parser)]
 #[command(name = "omnius", version)]
-pub struct Cli {}
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Search the catalog of what omnius can do, offline
+    Discover(discover::Args),
+    /// Print one catalog entry or guide in full
+    Show(show::Args),
+}

@@ -1,14 +1,29 @@
 //! The command line: arguments in, output and an exit code out.
 
 pub mod args;
+pub mod discover;
 pub mod exit;
 pub mod out;
+pub mod show;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+
+use self::args::{Cli, Command};
+use self::exit::Exit;
 
 pub fn main() -> ExitCode {
-    args::Cli::parse();
-    exit::Exit::Success.into()
+    let outcome = match Cli::parse().command {
+        Command::Discover(args) => discover::run(args),
+        Command::Show(args) => show::run(args, Cli::command, Vec::new),
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        out::note(&format!("error: {error}"));
+        if let Some(hint) = &error.hint {
+            out::note(&format!("hint: {hint}"));
+        }
+        Exit::from(error.kind)
+    });
+    exit.into()
 }

@@ -1,0 +1,237 @@
+//! `omnius discover`: the entries that answer a need, as a table, as rows or as JSON.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use comfy_table::{Attribute, Cell, ColumnConstraint, ContentArrangement, Table, presets};
+use console::measure_text_width;
+use serde::Serialize;
+
+use super::exit::Exit;
+use super::out;
+use crate::catalog::render::SUMMARY_WIDTH;
+use crate::catalog::{self, Catalog, EntryId, Hit, Intent, Query};
+use crate::config::dirs;
+use crate::error::{Error, Result};
+use crate::text::one_line;
+
+/// Lines longer than this are hard to read, however wide the terminal.
+const MAX_WIDTH: usize = 120;
+/// The borders and padding of two columns.
+const FRAME_WIDTH: usize = 7;
+const MIN_TEXT_WIDTH: usize = 24;
+/// The starting points of a user's catalog are its first entries.
+const FIRST_ENTRIES: usize = 20;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// What you want to do, in your own words. Without it, the starting points are listed
+    #[arg(allow_hyphen_values = true)]
+    need: Option<OsString>,
+    /// The rest of a need without quotes. Were these to allow hyphens too, they would take the flags
+    #[arg(hide = true)]
+    more: Vec<OsString>,
+    /// List at most N entries [default: 5 for a need]
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+    /// List only entries of this kind, such as command, tool, provider, workflow or guide
+    #[arg(long)]
+    kind: Option<String>,
+    #[command(flatten)]
+    source: Source,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+/// Which catalog a command reads.
+#[derive(Debug, clap::Args)]
+pub struct Source {
+    /// Use this JSON array of entries in place of omnius's own catalog
+    #[arg(long, value_name = "FILE")]
+    catalog: Option<PathBuf>,
+}
+
+impl Source {
+    pub fn is_embedded(&self) -> bool {
+        self.catalog.is_none()
+    }
+
+    pub fn open(&self) -> Result<Catalog> {
+        let Some(file) = &self.catalog else {
+            return Catalog::embedded();
+        };
+        let cache = dirs::cache().ok();
+        let catalog = Catalog::open(file, cache.as_deref())?;
+        if let (Some(error), Some(cache)) = (catalog.cache_error(), cache) {
+            out::note(&format!(
+                "note: cannot keep the index in {} ({}), so each search builds it again; \
+                 set OMNIUS_CACHE_DIR to a folder that you can write",
+                cache.display(),
+                error.kind()
+            ));
+        }
+        Ok(catalog)
+    }
+
+    /// A command line that reads the same catalog, ready to paste into a shell.
+    pub fn command(&self, name: &str, argument: Option<&str>) -> String {
+        let file = self.catalog.as_ref().map(|file| file.to_string_lossy());
+        let mut words = vec!["omnius", name];
+        words.extend(file.iter().flat_map(|file| ["--catalog", file]));
+        words.extend(argument.filter(|it| it.starts_with('-')).map(|_| "--"));
+        words.extend(argument);
+        let quoter = shlex::Quoter::new().allow_nul(true);
+        quoter.join(words).unwrap_or_default()
+    }
+}
+
+#[derive(Serialize)]
+struct Found {
+    results: Vec<Hit>,
+    /// One for each result, when the results are the starting points.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    intents: Vec<Intent>,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let catalog = args.source.open()?;
+    let found = find(&catalog, &args)?;
+    if args.json {
+        out::json(&found)?;
+    }
+    let Some(best) = found.results.first() else {
+        let browse = args.source.command("discover", None);
+        return Err(Error::failed("no match").hint(format!(
+            "say it in other words, or see what there is with `{browse}`"
+        )));
+    };
+    if !args.json {
+        match terminal_width() {
+            Some(width) => {
+                out::styled(&table(&found, width))?;
+                let next = args.source.command("show", Some(best.id.as_str()));
+                out::text(&format!("Next: {next}"))?;
+            }
+            None => out::text(&rows(&found))?,
+        }
+    }
+    Ok(Exit::Success)
+}
+
+/// The width to fill, if stdout is a terminal.
+pub fn terminal_width() -> Option<usize> {
+    let terminal = console::Term::stdout();
+    terminal
+        .is_term()
+        .then(|| usize::from(terminal.size().1).min(MAX_WIDTH))
+}
+
+fn find(catalog: &Catalog, args: &Args) -> Result<Found> {
+    let words = args.need.iter().chain(&args.more);
+    let need = Vec::from_iter(words.map(|word| word.to_string_lossy())).join(" ");
+    let kind = args.kind.as_deref();
+    let limit = |default| args.limit.map_or(default, NonZeroUsize::get);
+    let limit = match kind {
+        _ if !need.trim().is_empty() => limit(Query::DEFAULT_LIMIT),
+        Some(_) => limit(usize::MAX),
+        None if args.source.is_embedded() => return starting_points(catalog, limit(usize::MAX)),
+        None => limit(FIRST_ENTRIES),
+    };
+    let results = catalog.search(Query {
+        need: &need,
+        kind,
+        limit,
+    })?;
+    if let Some(kind) = kind.filter(|_| results.is_empty()) {
+        check_kind(catalog, kind)?;
+    }
+    Ok(Found {
+        results,
+        intents: Vec::new(),
+    })
+}
+
+fn starting_points(catalog: &Catalog, limit: usize) -> Result<Found> {
+    let mut intents = catalog::intents()?;
+    intents.truncate(limit);
+    let mut results = Vec::new();
+    for intent in &intents {
+        results.extend(catalog.get(intent.expand.as_str())?.map(Hit::from));
+    }
+    Ok(Found { results, intents })
+}
+
+fn check_kind(catalog: &Catalog, kind: &str) -> Result<()> {
+    let kinds = catalog.kinds()?;
+    if kinds.is_empty() || kinds.contains(&kind.trim().to_lowercase()) {
+        return Ok(());
+    }
+    Err(
+        Error::usage(format!("no entry is of the kind {kind:?}")).hint(format!(
+            "the kinds are {}",
+            one_line(&kinds.join(", "), SUMMARY_WIDTH)
+        )),
+    )
+}
+
+/// ID, kind, title and summary, with a tab between them and in none of them.
+fn rows(found: &Found) -> String {
+    let row = |(position, hit): (usize, &Hit)| {
+        let title = found
+            .intents
+            .get(position)
+            .map_or(&hit.title, |it| &it.intent);
+        let [kind, title, summary] =
+            [&hit.kind, title, &hit.summary].map(|it| one_line(it, usize::MAX));
+        format!("{}\t{kind}\t{title}\t{summary}\n", hit.id)
+    };
+    found.results.iter().enumerate().map(row).collect()
+}
+
+fn table(found: &Found, width: usize) -> String {
+    let (heading, rows): (_, Vec<(&EntryId, _)>) = if found.intents.is_empty() {
+        let rows = found.results.iter().map(|hit| (&hit.id, &hit.summary));
+        ("What it does", rows.collect())
+    } else {
+        let rows = found.intents.iter().map(|it| (&it.expand, &it.intent));
+        ("Start here to", rows.collect())
+    };
+    let bold = |text: &str| match console::colors_enabled() {
+        true => Cell::new(text).add_attribute(Attribute::Bold),
+        false => Cell::new(text),
+    };
+    let mut table = Table::new();
+    table
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(width as u16);
+    // An ID is there to be copied, so it is not broken to make room: the columns are stacked.
+    let id_width = rows
+        .iter()
+        .map(|(id, _)| measure_text_width(id.as_str()))
+        .max();
+    let side_by_side = id_width.unwrap_or(0) + FRAME_WIDTH + MIN_TEXT_WIDTH <= width;
+    if side_by_side {
+        table
+            .load_style(presets::UTF8_FULL)
+            .set_header(["ID", heading]);
+        table.set_constraints([ColumnConstraint::ContentWidth]);
+    } else {
+        table.load_style(presets::NOTHING);
+    }
+    for (id, text) in rows {
+        let (id, text) = (bold(id.as_str()), one_line(text, SUMMARY_WIDTH));
+        if side_by_side {
+            table.add_row([id, Cell::new(text)]);
+        } else {
+            table.add_row([id]).add_row([text + "\n"]);
+        }
+    }
+    if !side_by_side {
+        table
+            .column_iter_mut()
+            .for_each(|column| _ = column.set_padding((0, 0)));
+    }
+    table.trim_fmt()
+}
