@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{discover, show};
+use super::{discover, show, trust};
 
 /// The agent that a script can trust.
 #[derive(Debug, Parser)]
@@ -18,4 +18,6 @@ pub enum Command {
     Discover(discover::Args),
     /// Print one catalog entry or guide in full
     Show(show::Args),
+    /// Accept the project configuration in .omnius/, as it now stands
+    Trust(trust::Args),
 }

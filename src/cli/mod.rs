@@ -3,8 +3,11 @@
 pub mod args;
 pub mod discover;
 pub mod exit;
+pub mod flags;
 pub mod out;
+pub mod runtime;
 pub mod show;
+pub mod trust;
 
 use std::process::ExitCode;
 
@@ -17,6 +20,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Discover(args) => discover::run(args),
         Command::Show(args) => show::run(args, Cli::command, Vec::new),
+        Command::Trust(args) => trust::run(args),
     };
     let exit = outcome.unwrap_or_else(|error| {
         out::note(&format!("error: {error}"));

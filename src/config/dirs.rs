@@ -1,6 +1,7 @@
 //! Where omnius keeps its state, its cache and the user's configuration.
 
-use std::path::PathBuf;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
@@ -21,6 +22,19 @@ pub fn cache() -> Result<PathBuf> {
 /// The user's `config.toml` and recognisers.
 pub fn config() -> Result<PathBuf> {
     resolve("OMNIUS_CONFIG_DIR", |base| base.config_dir())
+}
+
+/// Makes a folder of the state, and its parents, for the user's eyes only.
+pub fn create_private(folder: &Path) -> Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    let made = builder.recursive(true).mode(0o700).create(folder);
+    made.map_err(|cause| unwritable(folder, cause))
+}
+
+/// The error for a place in the state folder that cannot be written before anything has run.
+pub fn unwritable(path: &Path, cause: std::io::Error) -> Error {
+    Error::usage(format!("cannot write state to {}: {cause}", path.display()))
+        .hint("set OMNIUS_STATE_DIR to a folder that you can write to")
 }
 
 fn resolve(variable: &str, pick: fn(&dyn BaseStrategy) -> PathBuf) -> Result<PathBuf> {

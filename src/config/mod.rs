@@ -1,3 +1,83 @@
 //! Settings: where they come from and which layer wins.
 
 pub mod dirs;
+mod file;
+mod options;
+mod span;
+pub mod trust;
+
+use std::path::Path;
+
+pub use file::{Folder, Source};
+pub use options::{Actions, ModelOptions, RunOptions, SandboxMode};
+pub use span::Span;
+
+use crate::error::Result;
+
+/// The project's configuration laid over the user's. Flags and the environment go over both.
+#[derive(Debug, Default)]
+pub struct Config {
+    pub model: ModelOptions,
+    pub run: RunOptions,
+    /// Files of effect recognisers.
+    pub effects: Vec<Source>,
+    /// The project's settings that were left out for want of `omnius trust`.
+    pub untrusted: Vec<&'static str>,
+}
+
+impl Config {
+    pub fn load(workspace: &Path) -> Result<Self> {
+        let user = Folder::read(&dirs::config()?)?;
+        let folder = Self::project_folder(workspace)?;
+        let mut project = Self::of(&folder)?;
+        if folder.sources().next().is_some() && !trust::is_granted(workspace, &folder)? {
+            project.drop_what_needs_trust();
+        }
+        let user = Self::of(&user)?;
+        Ok(Self {
+            model: project.model.over(user.model),
+            run: project.run.over(user.run),
+            effects: [user.effects, project.effects].concat(),
+            untrusted: project.untrusted,
+        })
+    }
+
+    pub fn project_folder(workspace: &Path) -> Result<Folder> {
+        Folder::read(&workspace.join(".omnius"))
+    }
+
+    fn of(folder: &Folder) -> Result<Self> {
+        let (model, run) = folder.options()?;
+        Ok(Self {
+            model,
+            run,
+            effects: folder.effects.clone(),
+            untrusted: Vec::new(),
+        })
+    }
+
+    /// Removes whatever runs a command, widens a permission, weakens a proof or redirects the model.
+    fn drop_what_needs_trust(&mut self) {
+        fn took<T: Default + PartialEq>(value: &mut T) -> bool {
+            std::mem::take(value) != T::default()
+        }
+        let Self { model, run, .. } = self;
+        let wider = |mode: &mut SandboxMode| *mode != SandboxMode::ReadOnly;
+        let dropped = [
+            ("model", took(&mut model.model)),
+            ("base_url", took(&mut model.base_url)),
+            ("check", took(&mut run.check)),
+            ("until", took(&mut run.until)),
+            ("protect", took(&mut run.protect)),
+            ("sandbox", run.sandbox.take_if(wider).is_some()),
+            ("add_dir", took(&mut run.add_dir)),
+            ("network", took(&mut run.network)),
+            ("allow_port", took(&mut run.allow_port)),
+            ("repeatable", took(&mut run.repeatable)),
+            ("effects/", !std::mem::take(&mut self.effects).is_empty()),
+        ];
+        self.untrusted = (dropped.into_iter())
+            .filter_map(|(name, dropped)| dropped.then_some(name))
+            .collect();
+    }
+}

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::ModelOptions;
+
 /// Each field is unset until a flag, the environment or a configuration file sets it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -20,4 +22,17 @@ pub struct Settings {
     pub retries: Option<u32>,
     /// The context size in tokens, for a server that is told it or does not tell.
     pub context_size: Option<u32>,
+}
+
+impl From<&ModelOptions> for Settings {
+    fn from(options: &ModelOptions) -> Self {
+        Self {
+            model: options.model.clone(),
+            base_url: options.base_url.clone(),
+            first_byte_timeout: options.first_byte_timeout.map(Into::into),
+            idle_timeout: options.idle_timeout.map(Into::into),
+            retries: options.retries,
+            context_size: options.context_size,
+        }
+    }
 }

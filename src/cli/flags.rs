@@ -1,0 +1,53 @@
+//! Flags that several commands share, and what they resolve to.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::out;
+use crate::config::{Config, ModelOptions};
+use crate::error::{Error, Result};
+use crate::model;
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct ModelFlags {
+    #[command(flatten)]
+    pub options: ModelOptions,
+}
+
+impl ModelFlags {
+    pub fn resolve(&self, config: &Config) -> model::Settings {
+        (&self.options.clone().over(config.model.clone())).into()
+    }
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct WorkspaceFlag {
+    /// The workspace [default: the current folder]
+    #[arg(short = 'C', value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+}
+
+impl WorkspaceFlag {
+    /// The workspace's real path.
+    pub fn resolve(&self) -> Result<PathBuf> {
+        let dir = self.dir.clone().unwrap_or_else(|| ".".into());
+        // The slash makes a file fail as "not a directory".
+        dir.join("").canonicalize().map_err(|cause| {
+            Error::usage(format!("cannot work in {}: {cause}", dir.display()))
+                .hint("give -C a folder that exists")
+        })
+    }
+}
+
+/// Loads the configuration, and says on stderr what it left out.
+pub fn load_config(workspace: &std::path::Path) -> Result<Config> {
+    let config = Config::load(workspace)?;
+    if !config.untrusted.is_empty() {
+        out::note(&format!(
+            "warning: skipping {} in .omnius/ until you accept it with `omnius trust`",
+            config.untrusted.join(", ")
+        ));
+    }
+    Ok(config)
+}

@@ -1,0 +1,207 @@
+//! Every setting, defined once: as a flag, as a key of `config.toml` and as a field of the journal.
+//! A field stays unset until some layer sets it, so that layers can be laid over each other.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use serde::{Deserialize, Serialize};
+
+use super::span::Span;
+
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[command(next_help_heading = "Model")]
+#[serde(default)]
+pub struct ModelOptions {
+    /// The model, such as ollama/qwen3:8b or openai-compatible/NAME
+    #[arg(short, long, value_name = "PROVIDER/NAME", env = "OMNIUS_MODEL")]
+    pub model: Option<String>,
+
+    /// Where the model is served; for openai-compatible it ends in /v1
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "OMNIUS_BASE_URL",
+        hide_env_values = true
+    )]
+    pub base_url: Option<String>,
+
+    /// How long the server may take to start a reply
+    #[arg(long, value_name = "DURATION")]
+    pub first_byte_timeout: Option<Span>,
+
+    /// How long a reply that has begun may be silent
+    #[arg(long, value_name = "DURATION")]
+    pub idle_timeout: Option<Span>,
+
+    /// How many times a failed request is tried again
+    #[arg(long, value_name = "N")]
+    pub retries: Option<u32>,
+
+    /// The model's context size
+    #[arg(long, value_name = "TOKENS")]
+    pub context_size: Option<u32>,
+}
+
+impl ModelOptions {
+    /// These settings, with `lower` filling in what they leave unset.
+    pub fn over(self, lower: Self) -> Self {
+        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        let model = given(self.model);
+        // A URL belongs to the provider that it was set beside, and must not get another's key.
+        let provider = |model: &str| model.split('/').next().map(str::to_lowercase);
+        let same_provider = match (&model, &lower.model) {
+            (Some(upper), Some(lower)) => provider(upper) == provider(lower),
+            _ => true,
+        };
+        Self {
+            model: model.or(lower.model),
+            base_url: given(self.base_url).or(lower.base_url.filter(|_| same_provider)),
+            first_byte_timeout: self.first_byte_timeout.or(lower.first_byte_timeout),
+            idle_timeout: self.idle_timeout.or(lower.idle_timeout),
+            retries: self.retries.or(lower.retries),
+            context_size: self.context_size.or(lower.context_size),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SandboxMode {
+    /// Tools write only to their temporary folder
+    ReadOnly,
+    /// Tools also write to the workspace
+    #[default]
+    WorkspaceWrite,
+    /// Tools write wherever you can
+    None,
+}
+
+/// How the model is asked for its actions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Actions {
+    /// Through the protocol's tool calls
+    Tools,
+    /// As JSON that a schema constrains, for a model with no tool calling
+    Schema,
+}
+
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunOptions {
+    /// A command that must pass on the final files (repeats)
+    #[arg(long, value_name = "CMD", help_heading = "Proof")]
+    pub check: Vec<String>,
+
+    /// A command whose passing ends the work, even before it starts (repeats)
+    #[arg(long, value_name = "CMD", help_heading = "Proof")]
+    pub until: Vec<String>,
+
+    /// No check counts while such a file is changed, added or deleted; `!` negates (repeats)
+    #[arg(long, value_name = "GLOB", help_heading = "Proof")]
+    pub protect: Vec<String>,
+
+    /// How long one check may take [default: 30m]
+    #[arg(long, value_name = "DURATION", help_heading = "Proof")]
+    pub check_timeout: Option<Span>,
+
+    /// Withhold each URL in the answer that has no receipt
+    #[arg(long, help_heading = "Proof")]
+    pub strict_urls: bool,
+
+    /// Pause after this many replies of the model [default: 200]
+    #[arg(long, value_name = "N", help_heading = "Bounds")]
+    pub max_turns: Option<std::num::NonZeroU32>,
+
+    /// Pause after this long, such as 90s or 1h30m
+    #[arg(long, value_name = "DURATION", help_heading = "Bounds")]
+    pub max_time: Option<Span>,
+
+    /// Pause once this many tokens, in and out, are spent
+    #[arg(long, value_name = "N", help_heading = "Bounds")]
+    pub max_tokens: Option<std::num::NonZeroU64>,
+
+    /// How long a command may take when the model sets no limit [default: 10m]
+    #[arg(long, value_name = "DURATION", help_heading = "Bounds")]
+    pub command_timeout: Option<Span>,
+
+    /// Repetitions before scrutiny, a required change of action, and a pause [default: 2,4,6]
+    #[arg(
+        long,
+        value_name = "A,B,C",
+        value_delimiter = ',',
+        help_heading = "Bounds"
+    )]
+    pub stall_limits: Vec<u32>,
+
+    /// Where tools and checks may write [default: workspace-write]
+    #[arg(
+        long,
+        value_name = "MODE",
+        ignore_case = true,
+        help_heading = "Permissions"
+    )]
+    pub sandbox: Option<SandboxMode>,
+
+    /// Another folder that tools may write to (repeats)
+    #[arg(long, value_name = "DIR", help_heading = "Permissions")]
+    pub add_dir: Vec<PathBuf>,
+
+    /// Let tools use the network (this release does not confine it either way)
+    #[arg(long, help_heading = "Permissions")]
+    pub network: bool,
+
+    /// Let tools reach this local port (this release does not confine it either way)
+    #[arg(long, value_name = "N", help_heading = "Permissions")]
+    pub allow_port: Vec<u16>,
+
+    /// The target of an external effect that is safe to repeat, with all below it (repeats)
+    #[arg(long, value_name = "TARGET", help_heading = "Permissions")]
+    pub repeatable: Vec<String>,
+
+    /// How the model gives its actions [default: tools, if it has them]
+    #[arg(long, value_name = "HOW", ignore_case = true, help_heading = "Model")]
+    pub actions: Option<Actions>,
+}
+
+impl RunOptions {
+    /// These settings, with `lower` filling in what they leave unset. A list replaces a list.
+    pub fn over(self, lower: Self) -> Self {
+        fn list<T>(upper: Vec<T>, lower: Vec<T>) -> Vec<T> {
+            if upper.is_empty() { lower } else { upper }
+        }
+        Self {
+            check: list(self.check, lower.check),
+            until: list(self.until, lower.until),
+            protect: list(self.protect, lower.protect),
+            check_timeout: self.check_timeout.or(lower.check_timeout),
+            strict_urls: self.strict_urls || lower.strict_urls,
+            max_turns: self.max_turns.or(lower.max_turns),
+            max_time: self.max_time.or(lower.max_time),
+            max_tokens: self.max_tokens.or(lower.max_tokens),
+            command_timeout: self.command_timeout.or(lower.command_timeout),
+            stall_limits: list(self.stall_limits, lower.stall_limits),
+            sandbox: self.sandbox.or(lower.sandbox),
+            add_dir: list(self.add_dir, lower.add_dir),
+            network: self.network || lower.network,
+            allow_port: list(self.allow_port, lower.allow_port),
+            repeatable: list(self.repeatable, lower.repeatable),
+            actions: self.actions.or(lower.actions),
+        }
+    }
+
+    pub fn max_turns(&self) -> u32 {
+        self.max_turns.map_or(200, Into::into)
+    }
+
+    pub fn check_timeout(&self) -> Duration {
+        self.check_timeout
+            .map_or(Duration::from_secs(30 * 60), Into::into)
+    }
+
+    pub fn command_timeout(&self) -> Duration {
+        self.command_timeout
+            .map_or(Duration::from_secs(10 * 60), Into::into)
+    }
+}
