@@ -2,4 +2,5 @@
 
 #![allow(dead_code)]
 
+pub mod scratch;
 pub mod server;
