@@ -15,6 +15,8 @@ use crate::digest::Digest;
 
 /// Each edit of a catalog makes a new index, so the oldest have to go.
 const KEPT: usize = 32;
+/// Also of a file still being written, so that one left by a killed run is pruned in its turn.
+const SUFFIX: &str = ".index";
 
 /// The place of one catalog's index.
 pub struct Slot {
@@ -29,7 +31,7 @@ impl Slot {
         Self {
             folder: cache.join("catalogs"),
             name: format!(
-                "{}.index",
+                "{}{SUFFIX}",
                 Digest::of_parts([format.as_bytes(), content.as_ref()])
             ),
         }
@@ -50,7 +52,7 @@ impl Slot {
     /// Nothing is synced: the checksum catches what a crash leaves half written.
     pub fn store(&self, pack: &[u8]) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::with_suffix_in(SUFFIX, &self.folder)?;
         file.write_all(pack)?;
         file.write_all(&self.checksum(pack))?;
         file.persist(self.folder.join(&self.name))?;
@@ -67,6 +69,7 @@ impl Slot {
 
     fn prune(&self) -> io::Result<()> {
         let files = fs::read_dir(&self.folder)?.flatten();
+        let files = files.filter(|file| file.file_name().to_string_lossy().ends_with(SUFFIX));
         let dated =
             |file: fs::DirEntry| Some((file.metadata().ok()?.modified().ok()?, file.path()));
         let mut files = Vec::from_iter(files.filter_map(dated));

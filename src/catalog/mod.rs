@@ -1,7 +1,7 @@
 //! The catalog of what omnius can do, and the search over it or over a user's own entries.
 //!
-//! build.rs compiles `analyzer`, `entry`, `index`, `pack` and `parse` too, and `sources` alone, so
-//! these use nothing else of the crate.
+//! build.rs compiles `analyzer`, `entry`, `index`, `pack`, `parse` and `sources` too, so these use
+//! nothing else of the crate.
 
 mod analyzer;
 mod cache;
@@ -14,6 +14,7 @@ mod parse;
 mod rank;
 mod reader;
 pub mod render;
+pub mod sources;
 mod spelling;
 
 use std::io;

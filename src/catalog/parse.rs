@@ -9,7 +9,7 @@ use super::analyzer::key;
 use super::entry::Entry;
 
 /// Names are index terms, and go on command lines.
-const MAX_NAME_BYTES: usize = 512;
+pub const MAX_NAME_BYTES: usize = 512;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Invalid {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::analyzer::key;
-use super::entry::{Entry, Intent};
+use super::entry::{Entry, EntryId, Intent};
 use super::parse;
 
 type Fields = Map<String, Value>;
@@ -94,7 +94,7 @@ fn with_guide(json: &str, guides: &BTreeMap<String, (PathBuf, Fields)>) -> Optio
 }
 
 fn problems(root: &Path, sources: &[Source]) -> Result<Vec<String>, String> {
-    let exists = |id| sources.iter().any(|source| source.entry.id == id);
+    let exists = |id: &EntryId| sources.iter().any(|source| source.entry.id == *id);
     let mut problems = Vec::new();
     let mut owners = HashMap::new();
     for source @ Source { file, entry } in sources {
@@ -120,7 +120,7 @@ fn problems(root: &Path, sources: &[Source]) -> Result<Vec<String>, String> {
                 );
             }
         }
-        for id in entry.related.iter().filter(|&id| !exists(id.clone())) {
+        for id in entry.related.iter().filter(|&id| !exists(id)) {
             report("related", format!("there is no entry {id}"));
         }
         for (field, path) in paths(entry).filter(|(_, path)| !root.join(path).exists()) {
@@ -129,7 +129,7 @@ fn problems(root: &Path, sources: &[Source]) -> Result<Vec<String>, String> {
     }
     let file = root.join("catalog/intents.json");
     let intents: Vec<Intent> = serde_json::from_str(&read(&file)?).map_err(in_file(&file))?;
-    for Intent { expand, .. } in intents.iter().filter(|it| !exists(it.expand.clone())) {
+    for Intent { expand, .. } in intents.iter().filter(|it| !exists(&it.expand)) {
         problems.push(in_file(&file)(format!(
             "field `expand`: there is no entry {expand}"
         )));

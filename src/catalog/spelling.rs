@@ -7,6 +7,7 @@ use anyhow::Result;
 use tantivy::DocId;
 
 use super::index::Field;
+use super::parse::MAX_NAME_BYTES;
 use super::reader::Reader;
 
 const MAX_GUESSES: usize = 3;
@@ -44,6 +45,9 @@ pub fn near_words(reader: &Reader, word: &str) -> Result<Vec<String>> {
 
 /// The entries whose ID, alias or label is nearest to `name`, the nearest first.
 pub fn near_names(reader: &Reader, name: &str) -> Result<Vec<DocId>> {
+    if name.len() > MAX_NAME_BYTES {
+        return Ok(Vec::new());
+    }
     // The kind is common to many IDs, so it earns no allowance.
     let own = name.split_once('.').map_or(name, |(_, own)| own);
     let allowed = (own.chars().count() / 3).clamp(1, 3);

@@ -144,7 +144,15 @@ impl Shown {
                 .bold()
                 .to_string(),
         ];
-        lines.push(wrap(summary, "", "", width));
+        // A guide's summary is its first paragraph, unless an entry gives it another.
+        let body_line = one_line(body.as_deref().unwrap_or_default(), usize::MAX);
+        if !body_line.contains(summary) {
+            lines.push(wrap(summary, "", "", width));
+        }
+        lines.extend(
+            body.iter()
+                .map(|body| format!("\n{}", printable(body.trim_end()))),
+        );
         for section in self.sections() {
             lines.push(format!("\n{}", style(section.heading).bold()));
             for item in section.items {
@@ -162,7 +170,6 @@ impl Shown {
                 );
             }
         }
-        lines.extend(body.iter().map(|body| format!("\n{}", printable(body))));
         lines.join("\n")
     }
 }
