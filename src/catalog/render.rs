@@ -16,31 +16,49 @@ pub struct Section {
 /// One point, with labelled notes below it.
 #[derive(Debug)]
 pub struct Item {
-    pub text: String,
-    pub notes: Vec<String>,
-    /// The text is there to be copied.
-    pub is_command: bool,
+    /// A dash, or a step's number.
+    pub marker: String,
+    pub line: Line,
+    pub notes: Vec<Line>,
+}
+
+#[derive(Debug)]
+pub enum Line {
+    Prose(String),
+    /// There to be pasted, so never wrapped.
+    Command(String),
+}
+
+impl Line {
+    pub fn text(&self) -> &str {
+        let (Self::Prose(text) | Self::Command(text)) = self;
+        text
+    }
+}
+
+impl From<Line> for Item {
+    fn from(line: Line) -> Self {
+        Self {
+            marker: "-".into(),
+            line,
+            notes: Vec::new(),
+        }
+    }
 }
 
 impl Item {
     pub fn new(text: impl Into<String>) -> Self {
-        Self {
-            text: text.into(),
-            notes: Vec::new(),
-            is_command: false,
-        }
+        Line::Prose(text.into()).into()
     }
 
     pub fn command(text: impl Into<String>) -> Self {
-        Self {
-            is_command: true,
-            ..Self::new(text)
-        }
+        Line::Command(text.into()).into()
     }
 
     /// Adds a line below the item, if there is anything to say.
     pub fn note(mut self, label: &str, text: Option<&str>) -> Self {
-        self.notes.extend(text.map(|text| format!("{label}{text}")));
+        self.notes
+            .extend(text.map(|text| Line::Prose(format!("{label}{text}"))));
         self
     }
 }
@@ -66,10 +84,8 @@ pub fn entry(entry: &Entry) -> String {
     for section in usage(entry) {
         lines.push(format!("{}:", section.heading));
         for item in section.items {
-            lines.push(format!(
-                "- {}",
-                [vec![item.text], item.notes].concat().join("; ")
-            ));
+            let texts = Vec::from_iter([&item.line].into_iter().chain(&item.notes).map(Line::text));
+            lines.push(format!("{} {}", item.marker, texts.join("; ")));
         }
     }
     lines.join("\n")
@@ -86,12 +102,15 @@ pub fn usage(entry: &Entry) -> Vec<Section> {
     });
     let steps = (1..).zip(&entry.workflow).map(|(number, step): (u32, _)| {
         let label = step.step.clone().unwrap_or_else(|| number.to_string());
-        Item::new(format!("{label}. {}", step.action))
-            .note("with: ", step.interface.as_deref())
-            .note("expect: ", step.expected.as_deref())
+        let item = Item {
+            marker: format!("{label}."),
+            notes: step.interface.iter().cloned().map(Line::Command).collect(),
+            ..Item::new(&step.action)
+        };
+        item.note("expect: ", step.expected.as_deref())
     });
     let checks = entry.verification.iter();
-    let checks = checks.map(|it| Item::new(&it.check).note("expect: ", Some(&it.expected)));
+    let checks = checks.map(|it| Item::command(&it.check).note("expect: ", Some(&it.expected)));
     let failures = entry.failure_modes.iter().map(|failure| {
         Item::new(&failure.symptom)
             .note("cause: ", Some(&failure.likely_cause))

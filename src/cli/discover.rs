@@ -112,7 +112,7 @@ pub fn run(args: Args) -> Result<Exit> {
             Some(width) => {
                 out::styled(&table(&found, width))?;
                 let next = args.source.command("show", Some(best.id.as_str()));
-                out::text(&format!("Next: {next}"))?;
+                out::text(&format!("\nNext: {next}"))?;
             }
             None => out::text(&rows(&found))?,
         }

@@ -7,11 +7,13 @@ use serde_json::Value;
 use super::discover::{Source, terminal_width};
 use super::exit::Exit;
 use super::out;
-use crate::catalog::render::{self, Item, Section};
+use crate::catalog::render::{self, Item, Line, Section};
 use crate::catalog::{Catalog, Entry};
 use crate::error::{Error, Result};
 use crate::model::ToolSpec;
 use crate::text::{one_line, printable};
+
+const MAX_INDENT: usize = 8;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -140,14 +142,14 @@ impl Shown {
             ..
         } = &self.entry;
         let mut lines = vec![
-            style(wrap(&format!("{id}: {title}"), "", "", width))
+            style(wrap(&format!("{id}: {title}"), "", width))
                 .bold()
                 .to_string(),
         ];
         // A guide's summary is its first paragraph, unless an entry gives it another.
         let body_line = one_line(body.as_deref().unwrap_or_default(), usize::MAX);
         if !body_line.contains(summary) {
-            lines.push(wrap(summary, "", "", width));
+            lines.push(wrap(summary, "", width));
         }
         lines.extend(
             body.iter()
@@ -156,28 +158,28 @@ impl Shown {
         for section in self.sections() {
             lines.push(format!("\n{}", style(section.heading).bold()));
             for item in section.items {
-                // A command that is broken over lines cannot be pasted.
-                lines.push(wrap(
-                    &item.text,
-                    "  - ",
-                    "    ",
-                    width.filter(|_| !item.is_command),
-                ));
-                lines.extend(
-                    item.notes
-                        .iter()
-                        .map(|note| wrap(note, "      ", "      ", width)),
-                );
+                let marker = format!("  {} ", one_line(&item.marker, usize::MAX));
+                lines.push(indent(&item.line, &marker, width));
+                lines.extend(item.notes.iter().map(|note| indent(note, "      ", width)));
             }
         }
         lines.join("\n")
     }
 }
 
-fn wrap(text: &str, first: &str, rest: &str, width: Option<usize>) -> String {
+fn indent(line: &Line, lead: &str, width: Option<usize>) -> String {
+    match line {
+        Line::Prose(text) => wrap(text, lead, width),
+        Line::Command(text) => wrap(text, lead, None),
+    }
+}
+
+/// The text after `lead`, with its further lines aligned below it.
+fn wrap(text: &str, lead: &str, width: Option<usize>) -> String {
+    let rest = " ".repeat(lead.len().min(MAX_INDENT));
     let options = textwrap::Options::new(width.unwrap_or(usize::MAX))
-        .initial_indent(first)
-        .subsequent_indent(rest)
+        .initial_indent(lead)
+        .subsequent_indent(&rest)
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .break_words(false);
     textwrap::fill(&printable(text), options)
