@@ -1,0 +1,93 @@
+//! Tells, before a shell command runs, which external effects it would have.
+//!
+//! `shell` follows a command line down to single invocations, and `rules` judges each of them by
+//! the data in `catalog/effects`. Files come through a callback, so nothing here does I/O.
+
+mod address;
+mod check;
+mod endpoint;
+mod files;
+mod rules;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod unknown;
+
+use std::path::Path;
+
+pub use check::{CheckProgram, RunBy, check_programs};
+pub use endpoint::Endpoint;
+
+use super::intent::{Footprint, Intent, Inverse, Probe};
+use files::{Files, Stdin};
+use rules::Library;
+
+/// Gives the content of a file, named relative to where the command starts.
+pub type ReadFile<'a> = &'a dyn Fn(&Path) -> Option<Vec<u8>>;
+
+/// The path by which [`Recognisers::recognise_argv`] asks for the invocation's standard input.
+/// Without an answer, an effect that depends on that input is `dynamic`.
+pub const STDIN: &str = "-";
+
+/// The built-in recognisers and the user's own.
+#[derive(Debug)]
+pub struct Recognisers(Library);
+
+/// What a command line would do.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Analysis {
+    pub effects: Vec<Recognised>,
+    /// What is undone before the last effect; everything undone, if there is no effect.
+    pub inverses: Vec<Inverse>,
+    pub later_inverses: Vec<Inverse>,
+    pub footprint: Footprint,
+    /// It sleeps or blocks on purpose, as a poll does.
+    pub waits: bool,
+}
+
+/// One invocation that has an external effect.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recognised {
+    pub intent: Intent,
+    /// The program's base name.
+    pub program: String,
+    /// It is found through the inherited `PATH`, so a shim there sees the invocation.
+    pub via_path: bool,
+    /// It runs under `&`, `nohup`, `setsid` or the like.
+    pub detached: bool,
+    /// Its exit status is the whole command's.
+    pub decides_status: bool,
+    /// Part of its identity is known only at run time.
+    pub dynamic: bool,
+    /// Exit codes that prove that nothing happened.
+    pub absent_on: Vec<i32>,
+    /// Arguments that make the program write response headers to `{file}`, with the same output.
+    pub header_args: Vec<String>,
+    /// A lasting process that announces a URL.
+    pub endpoint: Option<Endpoint>,
+    pub probe: Option<Probe>,
+    /// Its standard output names what was made, and an inverse may use that name.
+    pub prints_handle: bool,
+}
+
+impl Recognisers {
+    /// Costs nothing: a built-in file is parsed when a command first names one of its programs.
+    pub fn built_in() -> Self {
+        Self(Library::default())
+    }
+
+    /// Adds a user's file, whose rows outrank the built-in ones and those added before it.
+    pub fn add(&mut self, json: &str) -> Result<(), String> {
+        self.0.add(json)
+    }
+
+    pub fn analyse(&self, command: &str, read: ReadFile) -> Analysis {
+        shell::follow(command, &self.0, read).analysis
+    }
+
+    /// Judges one real invocation. `read` is relative to its working folder; see also [`STDIN`].
+    pub fn recognise_argv(&self, argv: &[String], read: ReadFile) -> Option<Recognised> {
+        let files = Files::new(read);
+        self.0.judge(argv, &files, &Stdin::Inherited)?.effect
+    }
+}
