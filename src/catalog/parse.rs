@@ -15,8 +15,10 @@ pub const MAX_NAME_BYTES: usize = 512;
 pub enum Invalid {
     #[error("not valid JSON: {0}")]
     Syntax(serde_json::Error),
-    #[error("not a JSON array of entries")]
-    NotAnArray,
+    #[error("not a JSON array of entries: it starts with {0:?}, not with `[`")]
+    NotAnArray(String),
+    #[error("the file is empty")]
+    Empty,
     #[error("{entry}: {problem}")]
     Entry { entry: String, problem: String },
 }
@@ -39,10 +41,11 @@ pub fn entries(text: &str) -> Result<Vec<Entry>, Invalid> {
 
 /// The elements of the file's array, still as text.
 pub fn elements(text: &str) -> Result<Vec<&RawValue>, Invalid> {
-    if !text.trim_start().starts_with('[') {
-        return Err(Invalid::NotAnArray);
+    match text.trim_start() {
+        "" => Err(Invalid::Empty),
+        start if start.starts_with('[') => serde_json::from_str(text).map_err(Invalid::Syntax),
+        start => Err(Invalid::NotAnArray(start.chars().take(12).collect())),
     }
-    serde_json::from_str(text).map_err(Invalid::Syntax)
 }
 
 /// The entry that stands at `number` in its file, counting from 1.

@@ -135,6 +135,8 @@ impl Ranker<'_> {
     fn weights(&self, field: Field) -> (f32, f32, f32) {
         match field {
             Field::Names => (1.2, 0.75, 1.5),
+            // Examples carry incidental words too.
+            Field::Needs => (0.6, 0.5, 1.0),
             // A long page holds a few words of any need, so it must hold most of them.
             Field::Details => (0.3, 0.75, 1.0 / (0.6 * self.subject as f32).max(2.0)),
             _ => (1.0, 0.5, 1.0),

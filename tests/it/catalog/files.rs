@@ -70,7 +70,8 @@ fn a_bad_file_gets_an_error_that_names_the_entry_and_field() {
         ("[\n{},\n]".into(), "line 3"),
         ("[".repeat(100_000), "not valid JSON"),
         (good.to_string(), "not a JSON array"),
-        (String::new(), "not a JSON array"),
+        ("// tools\n[]".into(), "it starts with \"// tools"),
+        (String::new(), "the file is empty"),
     ] {
         shelf.write(content);
         let ran = shelf.run("discover", &["one"]);
