@@ -82,9 +82,7 @@ impl Walk<'_> {
                 .map_or_else(unforeseen, |text| text.to_string())
         };
         let output = match (program, args) {
-            ("echo", [flag, rest @ ..]) if flag == "-n" => Some(rest.join(" ")),
-            ("echo", [flag, rest @ ..]) if flag == "-e" => Some(unescape(&rest.join(" ")) + "\n"),
-            ("echo", _) => Some(args.join(" ") + "\n"),
+            ("echo", _) => Some(echo(args)),
             ("printf", [format, values @ ..]) => self.printf(format, values),
             ("cat", []) | ("tee", _) => Some(input()),
             ("cat", _) => {
@@ -126,5 +124,23 @@ impl Walk<'_> {
                 return Some(output);
             }
         }
+    }
+}
+
+fn echo(args: &[String]) -> Output {
+    let is_flags = |arg: &&String| {
+        arg.len() > 1 && arg.starts_with('-') && arg[1..].chars().all(|c| "neE".contains(c))
+    };
+    let (flags, words) = args.split_at(args.iter().take_while(is_flags).count());
+    let (flags, text) = (flags.concat(), words.join(" "));
+    let text = if flags.contains('e') {
+        unescape(&text)
+    } else {
+        text
+    };
+    if flags.contains('n') {
+        text
+    } else {
+        text + "\n"
     }
 }

@@ -126,11 +126,9 @@ impl Walk<'_> {
                 self.list(&clause.condition, &counts);
                 let others = clause.elses.iter().flatten();
                 let others = others.flat_map(|other| other.condition.iter().chain([&other.body]));
-                self.branches([&clause.then].into_iter().chain(others), &counts);
-            }
-            CompoundCommand::CaseClause(clause) => {
-                self.text(&clause.value, place);
-                self.branches(clause.cases.iter().flat_map(|case| &case.cmd), &counts);
+                for list in [&clause.then].into_iter().chain(others) {
+                    self.branch(|walk| walk.list(list, &counts));
+                }
             }
             CompoundCommand::ForClause(clause) => {
                 for value in clause.values.iter().flatten() {
@@ -142,18 +140,13 @@ impl Walk<'_> {
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
                 self.repeat(&[&clause.0, &clause.1.list], &counts);
             }
-            // These reach the grammar as simple commands.
+            // These reach the grammar in other forms.
             CompoundCommand::Arithmetic(_)
+            | CompoundCommand::CaseClause(_)
             | CompoundCommand::ArithmeticForClause(_)
             | CompoundCommand::Coprocess(_) => self.touch(Footprint::MayWrite),
         }
         unforeseen()
-    }
-
-    fn branches<'t>(&mut self, lists: impl Iterator<Item = &'t CompoundList>, place: &Place) {
-        for list in lists {
-            self.branch(|walk| walk.list(list, place));
-        }
     }
 
     /// Walks something that may not run, so that what it changes is unknown afterwards.

@@ -2,7 +2,8 @@
 //!
 //! That crate's own tokenizer and word parser recurse without a limit, backtrack, and panic on
 //! some input. Here every word but a plain one goes into a table and the grammar sees its number,
-//! and `((…))` and `[[…]]` become simple commands, so the grammar meets none of its slow cases.
+//! `((…))` and `[[…]]` become simple commands, and `case` becomes `if`. So the grammar meets none of
+//! the forms on which it backtracks.
 
 use brush_parser::{SourceSpan, Token};
 
@@ -18,8 +19,6 @@ pub const KEYWORDS: [&str; 17] = [
     "!", "{", "}", "case", "do", "done", "elif", "else", "esac", "fi", "for", "if", "in", "then",
     "until", "while", "function",
 ];
-/// The grammar may read the inside of a `case` twice, so one counts as this many levels.
-const CASE_LEVELS: usize = 5;
 
 pub fn until_end(cursor: &mut Cursor) -> Result<Script, TooDeep> {
     Lexer::new(cursor).script(false)
@@ -67,7 +66,7 @@ impl<'c, 'a> Lexer<'c, 'a> {
         loop {
             self.skip_blanks();
             let rest = self.cursor.rest;
-            let may_close = in_parentheses && !matches!(self.open.last(), Some(&")" | &"esac"));
+            let may_close = in_parentheses && self.open.last() != Some(&")");
             if rest.is_empty() || (may_close && self.cursor.eat(")")) {
                 return Ok(Script::from_tokens(&self.tokens, self.words));
             }
@@ -121,8 +120,7 @@ impl<'c, 'a> Lexer<'c, 'a> {
 
     fn enter(&mut self, closer: &'static str) -> Result<(), TooDeep> {
         self.open.push(closer);
-        let levels = |closer: &&str| if *closer == "esac" { CASE_LEVELS } else { 1 };
-        if self.open.iter().map(levels).sum::<usize>() > MAX_NESTING {
+        if self.open.len() > MAX_NESTING {
             return Err(TooDeep);
         }
         Ok(())
@@ -135,6 +133,7 @@ impl<'c, 'a> Lexer<'c, 'a> {
     fn operator(&mut self, operator: &'static str) -> Result<(), TooDeep> {
         match operator {
             "<<" | "<<-" => return self.here_document(operator == "<<-"),
+            ";;" | ";&" | ";;&" if self.open.last() == Some(&"esac") => return self.patterns(),
             "\n" => self.here_bodies()?,
             "(" => {
                 // The grammar would take `( (` for arithmetic.
@@ -170,13 +169,21 @@ impl<'c, 'a> Lexer<'c, 'a> {
         if let [Piece::Bare(text)] = word.as_slice() {
             let keyword = match text.as_str() {
                 "[[" if at_start => return self.test(),
+                "case" if at_start => return self.case(),
+                "esac" if at_start && self.open.last() == Some(&"esac") => {
+                    self.leave("esac");
+                    self.push_operator("\n");
+                    self.push_plain("fi");
+                    self.at_start = true;
+                    return Ok(());
+                }
                 "select" if at_start => return self.keyword("for"),
                 "time" | "coproc" if at_start => {
                     self.cursor.eat(" -p ");
                     self.at_start = true;
                     return Ok(());
                 }
-                "in" => self.follows(2, &["for", "case"]) || at_start,
+                "in" => self.follows(2, &["for"]) || at_start,
                 "do" => self.follows(2, &["for"]) || at_start,
                 "{" => self.follows(2, &["function"]) || at_start,
                 other => at_start && KEYWORDS.contains(&other),
@@ -209,18 +216,74 @@ impl<'c, 'a> Lexer<'c, 'a> {
         match keyword {
             "{" => self.enter("}")?,
             "if" => self.enter("fi")?,
-            "case" => self.enter("esac")?,
+
             "for" | "while" | "until" => self.enter("done")?,
             closer => self.leave(closer),
         }
         self.push_plain(keyword);
-        // A harmless redirection, lest the grammar read a pattern here and nest beyond our count.
-        if keyword == "esac" {
-            self.push_operator(">&");
-            self.push_numbered("", vec![Piece::Bare("1".into())]);
-        }
-        self.at_start = !matches!(keyword, "for" | "case" | "in" | "function");
+        self.at_start = !matches!(keyword, "for" | "in" | "function");
         Ok(())
+    }
+
+    /// Reads `case WORD in` as `if : WORD; then :`.
+    fn case(&mut self) -> Result<(), TooDeep> {
+        self.enter("esac")?;
+        self.skip_blanks();
+        let subject = self.cursor.word()?;
+        self.push_condition("if", vec![subject]);
+        self.skip_lines()?;
+        self.cursor.eat("in");
+        self.patterns()
+    }
+
+    /// Reads `A | B)` as `elif : A B; then :`, unless the `case` ends here.
+    fn patterns(&mut self) -> Result<(), TooDeep> {
+        self.at_start = true;
+        self.skip_lines()?;
+        let after = self.cursor.rest.strip_prefix("esac");
+        if after.is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric())) {
+            return Ok(());
+        }
+        self.cursor.eat("(");
+        let mut patterns = Vec::new();
+        loop {
+            self.skip_blanks();
+            patterns.push(self.cursor.word()?);
+            self.skip_blanks();
+            if !self.cursor.eat("|") {
+                break;
+            }
+        }
+        self.cursor.eat(")");
+        self.push_operator("\n");
+        self.push_condition("elif", patterns);
+        Ok(())
+    }
+
+    fn push_condition(&mut self, keyword: &str, words: Vec<Word>) {
+        self.push_plain(keyword);
+        self.push_plain(":");
+        for word in words {
+            self.push_numbered("", word);
+        }
+        self.push_operator(";");
+        self.push_plain("then");
+        self.push_plain(":");
+        self.push_operator("\n");
+    }
+
+    /// Skips blanks, comments and line ends.
+    fn skip_lines(&mut self) -> Result<(), TooDeep> {
+        loop {
+            self.skip_blanks();
+            if self.cursor.rest.starts_with('#') {
+                self.cursor.take_until(|c| c == '\n');
+            }
+            if !self.cursor.eat("\n") {
+                return Ok(());
+            }
+            self.here_bodies()?;
+        }
     }
 
     /// Reads the rest of `[[ … ]]` as the arguments of `test`.

@@ -212,8 +212,11 @@ impl<'a> Cursor<'a> {
             let name = cursor.name(true).to_owned();
             let list = if cursor.eat("[@]") { "[@]" } else { "" };
             let plain = cursor.rest.starts_with(['}', '?']) || cursor.rest.starts_with(":?");
-            let defaults = cursor.eat(":-");
+            let (defaults, before) = (cursor.eat(":-"), cursor.rest);
             let inner = cursor.unquoted(|c| c == '}')?;
+            // Within double quotes, single quotes and backslashes mean something else here.
+            let source = &before[..before.len() - cursor.rest.len()];
+            let defaults = defaults && !(quoted && source.contains(['\'', '\\']));
             cursor.next();
             Ok((name + list, plain, defaults, inner))
         })?;

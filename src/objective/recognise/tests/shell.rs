@@ -22,6 +22,7 @@ fn an_effect_is_found_wherever_the_shell_would_run_it() {
         "for ((i = 0; i < 2; i++)) do @; done",
         "until @; do sleep 1; done",
         "x=$(case $1 in a|b) :;; (*) @;; esac)",
+        "case a\nin # one\n  a) ;;\n  done) b & ;&\n  *)\n@\nesac > /dev/null",
         "f() { @; }; f",
         "function f { @; f; }; f",
         "echo \"it's $(echo \"`@`\")\"",
@@ -58,6 +59,7 @@ fn what_the_command_itself_spells_out_is_known() {
         "post() { local to=$1; shift; curl \"$@\" $to; }; post https://x.test/o -d a=1",
         "export A=1; sh -c 'curl -d a=$A \"$1\"' sh https://x.test/o",
         "A=1; (A=2); A=3 true; curl -d a=$A https://x.test/o",
+        "curl -d \"$(echo -ne 'a=1\\n')\" https://x.test/o",
         "./send.sh",
         "cd sub && bash ../send.sh 1",
         "source send.sh",
@@ -179,6 +181,10 @@ fn the_footprint_is_the_worst_of_the_commands() {
             "curl -s -o /dev/null x.test; [ -f a ] && echo \"$(pwd)\"",
             Reads,
         ),
+        (
+            "case a in a) case b in b) ls; esac;; esac; case a in esac",
+            Reads,
+        ),
         ("cargo test", MayWrite),
         ("./ls", MayWrite),
         ("$CMD", MayWrite),
@@ -258,6 +264,19 @@ fn a_check_names_the_files_that_decide_it() {
             .map(|one| (one.path.to_str().unwrap(), one.first, one.run_by))
             .collect();
         assert_eq!(found, *expected, "{command}");
+    }
+}
+
+#[test]
+fn nesting_up_to_the_limit_is_followed() {
+    for (open, close) in [
+        ("case a in a) ", "\nesac"),
+        ("case a in a) ", ""),
+        ("echo \"$(", ")\""),
+        ("( ", " )"),
+    ] {
+        let command = open.repeat(24) + POST + &close.repeat(24);
+        assert_eq!(identity(&command), identity(POST), "{open}");
     }
 }
 
