@@ -5,89 +5,53 @@ mod files;
 mod search;
 mod sources;
 
-use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Output, Stdio};
+use std::process::Command;
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
+
+use crate::support::scratch::{Ran, Scratch};
 
 /// A scratch folder with a user's catalog and its cache.
-struct Shelf(TempDir);
+struct Shelf(Scratch);
 
 impl Shelf {
     fn new(entries: &Value) -> Self {
-        let shelf = Self(TempDir::new().unwrap());
+        let shelf = Self(Scratch::new());
         shelf.write(format!("{entries:#}"));
         shelf
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.0.path(name)
     }
 
     fn write(&self, content: impl AsRef<[u8]>) {
-        fs::write(self.path("tools.json"), content).unwrap();
+        self.0.write("tools.json", content);
     }
 
     fn command(&self, name: &str, args: &[&str]) -> Command {
-        let mut command = omnius(&[name, "--catalog", "tools.json"]);
-        command.args(args).current_dir(&self.0);
-        command.env("OMNIUS_CACHE_DIR", self.path("cache"));
+        let mut command = self.0.command(&[name, "--catalog", "tools.json"]);
+        command.args(args).env("OMNIUS_CACHE_DIR", "cache");
         command
     }
 
     fn run(&self, name: &str, args: &[&str]) -> Ran {
-        run(&mut self.command(name, args))
+        Ran::of(&mut self.command(name, args))
     }
 
     fn find(&self, need: &str) -> Vec<String> {
-        self.run("discover", &[need, "--json"]).ids()
+        ids(&self.run("discover", &[need, "--json"]))
     }
 }
 
-#[derive(Debug, PartialEq)]
-struct Ran {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
-}
-
-impl From<Output> for Ran {
-    fn from(output: Output) -> Self {
-        Self {
-            code: output.status.code(),
-            stdout: String::from_utf8(output.stdout).unwrap(),
-            stderr: String::from_utf8(output.stderr).unwrap(),
-        }
-    }
-}
-
-impl Ran {
-    fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no JSON in {self:?}"))
-    }
-
-    /// The IDs that a search found, which its exit code must agree with.
-    fn ids(&self) -> Vec<String> {
-        let json = self.json();
-        let results = json["results"].as_array().unwrap();
-        assert_eq!(self.code, Some(results.is_empty().into()), "{self:?}");
-        let ids = results.iter().map(|hit| hit["id"].as_str().unwrap());
-        ids.map(String::from).collect()
-    }
-}
-
-/// The program, with no environment and away from its sources.
-fn omnius(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_omnius"));
-    command.args(args).env_clear().current_dir("/");
-    command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    command
-}
-
-fn run(command: &mut Command) -> Ran {
-    command.output().unwrap().into()
+/// The IDs that a search found, which its exit code must agree with.
+fn ids(ran: &Ran) -> Vec<String> {
+    let json = ran.json();
+    let results = json["results"].as_array().unwrap();
+    assert_eq!(ran.code, i32::from(results.is_empty()), "{ran:?}");
+    let ids = results.iter().map(|hit| hit["id"].as_str().unwrap());
+    ids.map(String::from).collect()
 }
 
 fn entry(id: &str, title: &str, summary: &str) -> Value {

@@ -10,12 +10,17 @@ use omnius::catalog::{Catalog, Entry, EntryId, Query, intents, sources};
 use omnius::cli::args::Cli;
 use serde_json::Value;
 
-use super::{omnius, run};
+use super::ids;
+use crate::support::scratch::{Ran, Scratch};
 
 const REGENERATE: &str = "UPDATE_DOCS=1 cargo test --test it discovery_page";
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn omnius(args: &[&str]) -> Ran {
+    Ran::of(&mut Scratch::new().command(args))
 }
 
 fn entries() -> Vec<Entry> {
@@ -42,25 +47,22 @@ fn the_files_that_entries_name_still_exist() {
 #[test]
 fn without_a_need_the_starting_points_are_listed() {
     let expected = Vec::from_iter(intents().unwrap().iter().map(|it| it.expand.to_string()));
-    assert_eq!(run(&mut omnius(&["discover", "--json"])).ids(), expected);
-    assert_eq!(
-        run(&mut omnius(&["discover", " ", "--json"])).ids(),
-        expected
-    );
+    assert_eq!(ids(&omnius(&["discover", "--json"])), expected);
+    assert_eq!(ids(&omnius(&["discover", " ", "--json"])), expected);
 }
 
 #[test]
 fn a_command_is_shown_with_its_flags() {
-    let page = run(&mut omnius(&["show", "command.discover"])).stdout;
+    let page = omnius(&["show", "command.discover"]).stdout;
     assert!(page.contains("--limit <N>\n      List at most"), "{page}");
 }
 
 #[test]
 fn a_guide_is_found_by_its_text_and_shown_whole() {
-    let found = run(&mut omnius(&["discover", "BM25F", "--json"])).ids();
+    let found = ids(&omnius(&["discover", "BM25F", "--json"]));
     assert!(found.contains(&"guide.catalog".into()), "{found:?}");
     let page = fs::read_to_string(root().join("docs/CATALOG.md")).unwrap();
-    let shown = run(&mut omnius(&["show", "guide.catalog"])).stdout;
+    let shown = omnius(&["show", "guide.catalog"]).stdout;
     assert!(shown.contains(&page.replace("\r\n", "\n")));
 }
 

@@ -7,7 +7,8 @@ use std::time::SystemTime;
 
 use serde_json::json;
 
-use super::{Ran, Shelf, entry, omnius, run, sample, with};
+use super::{Shelf, entry, ids, sample, with};
+use crate::support::scratch::{Ran, Scratch};
 
 fn indexes(shelf: &Shelf) -> Vec<PathBuf> {
     let files = fs::read_dir(shelf.path("cache/catalogs")).unwrap();
@@ -17,13 +18,12 @@ fn indexes(shelf: &Shelf) -> Vec<PathBuf> {
 #[test]
 fn a_file_saved_on_windows_reads_the_same() {
     let shelf = Shelf::new(&sample());
-    let clean = shelf.run("discover", &["café"]);
-    assert_eq!(clean.code, Some(0));
+    let clean = shelf.run("discover", &["café"]).exits(0).stdout;
     let text = format!("\u{feff}\n{:#}\n\n", sample()).replace('\n', "\r\n");
     let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [text.into_bytes(), utf16] {
         shelf.write(bytes);
-        assert_eq!(shelf.run("discover", &["café"]), clean);
+        assert_eq!(shelf.run("discover", &["café"]).exits(0).stdout, clean);
     }
 }
 
@@ -75,7 +75,7 @@ fn a_bad_file_gets_an_error_that_names_the_entry_and_field() {
     ] {
         shelf.write(content);
         let ran = shelf.run("discover", &["one"]);
-        assert_eq!((ran.code, &*ran.stdout), (Some(2), ""), "{ran:?}");
+        assert_eq!((ran.code, &*ran.stdout), (2, ""), "{ran:?}");
         assert!(
             ran.stderr.contains("tools.json: ") && ran.stderr.contains(expected),
             "{ran:?}"
@@ -90,13 +90,13 @@ fn a_missing_or_huge_file_is_refused() {
     File::create(&file).unwrap().set_len(257 << 20).unwrap();
     let huge = shelf.run("discover", &["x"]);
     assert!(
-        huge.code == Some(2) && huge.stderr.contains("256 MiB"),
+        huge.code == 2 && huge.stderr.contains("256 MiB"),
         "{huge:?}"
     );
     fs::remove_file(file).unwrap();
     let missing = shelf.run("show", &["x"]);
     assert!(
-        missing.code == Some(2) && missing.stderr.contains("cannot read"),
+        missing.code == 2 && missing.stderr.contains("cannot read"),
         "{missing:?}"
     );
 }
@@ -115,12 +115,11 @@ fn a_catalog_may_come_through_a_pipe() {
     let (reader, mut writer) = std::io::pipe().unwrap();
     writer.write_all(sample().to_string().as_bytes()).unwrap();
     drop(writer);
-    let shelf = Shelf::new(&json!([]));
-    let mut command = omnius(&["discover", "padlock", "--json", "--catalog", "/dev/stdin"]);
-    let ran = run(command
-        .stdin(reader)
-        .env("OMNIUS_CACHE_DIR", shelf.path("cache")));
-    assert_eq!(ran.ids(), ["script.rotate"]);
+    let scratch = Scratch::new();
+    let mut command =
+        scratch.command(&["discover", "padlock", "--json", "--catalog", "/dev/stdin"]);
+    let ran = Ran::of(command.stdin(reader));
+    assert_eq!(ids(&ran), ["script.rotate"]);
 }
 
 #[test]
@@ -151,7 +150,7 @@ fn the_index_is_reused_until_the_content_changes() {
 #[test]
 fn a_damaged_index_is_rebuilt_to_the_same_bytes() {
     let (shelf, other) = (Shelf::new(&sample()), Shelf::new(&json!([])));
-    let clean = shelf.run("discover", &["padlock"]);
+    let clean = shelf.run("discover", &["padlock"]).exits(0).stdout;
     other.find("padlock");
     let index = &indexes(&shelf)[0];
     let whole = fs::read(index).unwrap();
@@ -163,7 +162,7 @@ fn a_damaged_index_is_rebuilt_to_the_same_bytes() {
     }
     for bytes in damaged {
         fs::write(index, bytes).unwrap();
-        assert_eq!(shelf.run("discover", &["padlock"]), clean);
+        assert_eq!(shelf.run("discover", &["padlock"]).exits(0).stdout, clean);
         assert!(fs::read(index).unwrap() == whole);
     }
 }
@@ -173,7 +172,7 @@ fn a_cache_that_cannot_be_written_only_costs_a_note() {
     let shelf = Shelf::new(&sample());
     fs::write(shelf.path("cache"), "not a folder").unwrap();
     let ran = shelf.run("discover", &["padlock", "--json"]);
-    assert_eq!(ran.ids(), ["script.rotate"]);
+    assert_eq!(ids(&ran), ["script.rotate"]);
     assert!(ran.stderr.contains("OMNIUS_CACHE_DIR"), "{ran:?}");
 }
 
@@ -187,9 +186,9 @@ fn concurrent_first_runs_agree_and_leave_one_index() {
             .unwrap()
     };
     for child in Vec::from_iter((0..20).map(start)) {
-        let ran = Ran::from(child.wait_with_output().unwrap());
+        let ran = Ran::after(child);
         assert_eq!(
-            (ran.ids(), ran.stderr),
+            (ids(&ran), ran.stderr),
             (vec!["script.rotate".into()], String::new())
         );
     }

@@ -5,7 +5,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use super::{Shelf, entry, sample, with};
+use super::{Shelf, entry, ids, sample, with};
+use crate::support::scratch::Ran;
 
 #[test]
 fn a_need_meets_other_forms_of_its_words() {
@@ -61,7 +62,7 @@ fn nonsense_and_chance_get_no_match() {
         assert_eq!(shelf.find(need), [""; 0], "{need}");
     }
     let ran = shelf.run("discover", &["xqzv"]);
-    assert_eq!((ran.code, &*ran.stdout), (Some(1), ""));
+    assert_eq!((ran.code, &*ran.stdout), (1, ""));
     assert!(ran.stderr.contains("no match") && ran.stderr.contains("--catalog tools.json"));
 }
 
@@ -101,7 +102,7 @@ fn neighbouring_words_outrank_scattered_ones() {
 #[test]
 fn the_kind_is_chosen_before_the_limit() {
     let shelf = Shelf::new(&sample());
-    let ids = |args: &[&str]| shelf.run("discover", &[args, &["--json"]].concat()).ids();
+    let ids = |args: &[&str]| ids(&shelf.run("discover", &[args, &["--json"]].concat()));
     assert_eq!(ids(&["restore", "--limit", "1"]), ["script.restore"]);
     assert_eq!(
         ids(&["restore", "--limit", "1", "--kind", "PAGE"]),
@@ -110,7 +111,7 @@ fn the_kind_is_chosen_before_the_limit() {
     assert_eq!(ids(&["--kind", "page"]), ["page.cafe", "page.outage"]);
     assert_eq!(ids(&["padlock", "--kind", "page"]), [""; 0]);
     let ran = shelf.run("discover", &["restore", "--kind", "pages"]);
-    assert_eq!(ran.code, Some(2));
+    assert_eq!(ran.code, 2);
     assert!(ran.stderr.contains("api, page, script"), "{ran:?}");
 }
 
@@ -118,7 +119,7 @@ fn the_kind_is_chosen_before_the_limit() {
 fn a_need_may_be_unquoted_or_long_or_look_like_a_flag() {
     let shelf = Shelf::new(&sample());
     assert_eq!(
-        shelf.run("discover", &["the", "padlock", "--json"]).ids(),
+        ids(&shelf.run("discover", &["the", "padlock", "--json"])),
         ["script.rotate"]
     );
     for need in ["--padlock", "-padlock AND (\"", &"padlock ".repeat(10_000)] {
@@ -144,8 +145,8 @@ fn a_closed_pipe_is_not_an_error() {
     let shelf = Shelf::new(&sample());
     for name in ["discover", "show"] {
         let (_, writer) = std::io::pipe().unwrap();
-        let ran = super::run(shelf.command(name, &["restore"]).stdout(writer));
-        assert_eq!((ran.code, &*ran.stderr), (Some(0), ""));
+        let ran = Ran::of(shelf.command(name, &["restore"]).stdout(writer));
+        assert_eq!((ran.code, &*ran.stderr), (0, ""));
     }
 }
 
@@ -181,7 +182,7 @@ fn show_suggests_and_never_guesses() {
         ("tool.xqzv", "no entry", "omnius discover"),
     ] {
         let ran = shelf.run("show", &[name]);
-        assert_eq!((ran.code, &*ran.stdout), (Some(1), ""));
+        assert_eq!((ran.code, &*ran.stdout), (1, ""));
         assert!(
             ran.stderr.contains(error) && ran.stderr.contains(hint),
             "{ran:?}"
