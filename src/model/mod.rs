@@ -1,9 +1,36 @@
 //! Talking to models: neutral types, one transport, and one pure codec for each protocol.
+//!
+//! [`Model::open`] resolves the settings to an `endpoint`. [`Model::ask`] has a `codec` encode the
+//! request, the `transport` deliver events, and the codec fold them into a `draft`, which becomes a
+//! [`Reply`] only if it is whole. Anything else is a `fault`, which is retried or explained.
 
+mod choose;
+mod client;
+mod codec;
 mod conversation;
+mod cost;
+mod draft;
+mod endpoint;
+mod error;
+mod explain;
+mod fault;
+mod installed;
+mod provider;
+mod report;
+mod retry;
 mod settings;
+mod size;
+mod think;
+mod transport;
+mod written_calls;
 
+pub use client::{Answered, Model, Progress};
 pub use conversation::{
-    Call, CallId, Message, Reply, Request, Schema, ToolChoice, ToolSpec, Usage,
+    Call, CallId, Image, Message, Reply, Request, Schema, ToolChoice, ToolSpec, Usage,
 };
-pub use settings::Settings;
+pub use cost::{Cost, Price};
+pub use endpoint::Environment;
+pub use error::{ModelError, ModelErrorKind};
+pub use provider::{Protocol, Provider, Quirk, key_variables};
+pub use report::Trouble;
+pub use settings::{Effort, Settings};

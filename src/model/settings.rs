@@ -1,13 +1,18 @@
 //! What a user can set about the model.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::ModelError;
+use super::cost::Price;
+use super::provider::{self, Provider};
 use crate::config::ModelOptions;
 
 /// Each field is unset until a flag, the environment or a configuration file sets it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Settings {
     /// `PROVIDER/NAME`.
     pub model: Option<String>,
@@ -22,6 +27,50 @@ pub struct Settings {
     pub retries: Option<u32>,
     /// The context size in tokens, for a server that is told it or does not tell.
     pub context_size: Option<u32>,
+    /// How hard the model thinks. Unset leaves it to the provider.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Effort>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub price: Option<Price>,
+    /// The user's own providers. Their headers may hold secrets, so they are never written out,
+    /// and a resumed run takes them from the configuration again.
+    #[serde(skip_serializing)]
+    pub providers: BTreeMap<String, Provider>,
+}
+
+impl Settings {
+    pub(super) fn check(&self) -> Result<(), ModelError> {
+        let zeros = [
+            (
+                "first_byte_timeout",
+                self.first_byte_timeout == Some(Duration::ZERO),
+            ),
+            ("idle_timeout", self.idle_timeout == Some(Duration::ZERO)),
+            ("context_size", self.context_size == Some(0)),
+        ];
+        let message = match zeros.iter().find(|(_, is_zero)| *is_zero) {
+            Some((name, _)) => format!("`{name}` cannot be 0"),
+            None if self.price.is_none_or(|price| price.is_valid()) => return Ok(()),
+            None => "`price` must be dollars for a million tokens, 0 or more".into(),
+        };
+        Err(ModelError::bad_usage(message).with_hint("correct the setting, or leave it out"))
+    }
+
+    /// Like [`super::key_variables`], with those of the user's own providers.
+    pub fn key_variables(&self) -> impl Iterator<Item = &str> {
+        let own = self.providers.values().flat_map(|row| &row.key_variables);
+        let built_in = provider::key_variables().map(|name| -> &str { name });
+        own.map(String::as_str).chain(built_in)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    None,
+    Low,
+    Medium,
+    High,
 }
 
 impl From<&ModelOptions> for Settings {
@@ -33,6 +82,7 @@ impl From<&ModelOptions> for Settings {
             idle_timeout: options.idle_timeout.map(Into::into),
             retries: options.retries,
             context_size: options.context_size,
+            ..Self::default()
         }
     }
 }
