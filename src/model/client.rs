@@ -15,7 +15,8 @@ use super::fault::Fault;
 use super::retry::Retries;
 use super::transport::{GRACE, Transport};
 use super::{
-    Environment, ModelError, ModelErrorKind, Protocol, Quirk, Reply, Request, Settings, Usage, size,
+    Environment, ModelError, ModelErrorKind, Protocol, Quirk, Reply, Request, Settings, Usage,
+    listing, size,
 };
 
 /// A CPU can take this long to load a model and read a long prompt.
@@ -128,6 +129,22 @@ impl Model {
         learnt.into_iter().chain(self.0.context_size).min()
     }
 
+    /// Asks the server for the model's window, unless that is known. It costs one request, so call
+    /// it once, when a conversation has grown.
+    pub async fn learn_context_size(&self) -> Option<u32> {
+        if self.context_size().is_none() {
+            let served = listing::fetch(self.transport()).await.ok()?;
+            // A server with one model answers to any name.
+            let only = served.len() == 1;
+            let ours = served
+                .iter()
+                .find(|one| only || one.name == self.0.choice.model);
+            let mut learnt = self.learnt();
+            learnt.window = learnt.window.or(ours?.context_size);
+        }
+        self.context_size()
+    }
+
     /// Whether usage will have a cost, without which a cost bound cannot be kept.
     pub fn knows_cost(&self) -> bool {
         let quirks = &self.transport().endpoint.provider.quirks;
@@ -181,11 +198,7 @@ impl Model {
         draft: &mut Draft<'_>,
     ) -> Result<Reply, Fault> {
         let body = self.codec().encode(&self.target(waivers), request);
-        match self.receive(body, draft).await {
-            // Only the usage can be missing once the finish reason has come.
-            Err(Fault::Cut | Fault::Dropped(_) | Fault::Stalled(_)) if draft.finish.is_some() => {}
-            received => received?,
-        }
+        self.receive(body, draft).await?;
         let usage = draft.usage;
         if size::was_cut(request, usage.input_tokens, draft.cuts_prompts) {
             return Err(Fault::PromptCut(usage.input_tokens));
@@ -209,13 +222,15 @@ impl Model {
         };
         let begun = timeout(first_byte, begin).await;
         let (mut event, mut events) = begun.map_err(|_| Fault::NoFirstByte(first_byte))??;
+        let idle = settings.idle_timeout.unwrap_or(IDLE_TIMEOUT);
         while self.codec().decode(&event.ok_or(Fault::Cut)?, draft)? == Flow::More {
-            let mut idle = settings.idle_timeout.unwrap_or(IDLE_TIMEOUT);
-            if draft.finish.is_some() {
-                idle = idle.min(GRACE);
-            }
-            let next = timeout(idle, events.next()).await;
-            event = next.map_err(|_| Fault::Stalled(idle))??;
+            let may_stop = draft.finish.is_some() && self.codec().may_omit_end();
+            let limit = if may_stop { idle.min(GRACE) } else { idle };
+            event = match timeout(limit, events.next()).await {
+                Ok(Ok(None)) | Err(_) if may_stop => return Ok(()),
+                Ok(next) => next?,
+                Err(_) => return Err(Fault::Stalled(idle)),
+            };
         }
         events.release();
         Ok(())
@@ -225,6 +240,7 @@ impl Model {
         Target {
             name: self.name(),
             model: &self.0.choice.model,
+            protocol: self.protocol(),
             quirks: &self.transport().endpoint.provider.quirks,
             reasoning: self.0.settings.reasoning,
             context_size: self.0.context_size,

@@ -55,6 +55,13 @@ pub enum Message {
     Image(Image),
 }
 
+impl Message {
+    /// Whether both are results, which some protocols want in one message.
+    pub(super) fn shares_turn(&self, next: &Self) -> bool {
+        matches!((self, next), (Self::Tool { .. }, Self::Tool { .. }))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     /// Such as `image/png`.
@@ -102,6 +109,13 @@ pub struct Request<'a> {
     pub temperature: Option<f32>,
     /// The most tokens that the reply may have.
     pub max_output: Option<u32>,
+}
+
+impl Request<'_> {
+    /// Providers turn down a `tool_choice` that has no tools beside it.
+    pub(super) fn forbids_calls(&self) -> bool {
+        self.tool_choice == ToolChoice::None && !self.tools.is_empty()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

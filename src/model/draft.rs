@@ -5,18 +5,21 @@ use std::mem::take;
 
 use serde_json::{Map, Value};
 
+use super::codec::layout::Layout;
 use super::codec::replay;
 use super::fault::Fault;
 use super::think::Splitter;
 use super::{Call, CallId, Progress, Reply, Request, Usage, written_calls};
 use crate::text::one_line;
 
-pub(super) const MAX_CALLS: usize = 512;
+const MAX_CALLS: usize = 512;
 
 /// How the provider says that a reply ended.
 #[derive(Debug)]
 pub(super) enum Finish {
     Whole,
+    /// Whole, and said to hold calls. Text alone is then not the answer.
+    Calls,
     Short(Fault),
 }
 
@@ -37,6 +40,7 @@ pub(super) struct Draft<'a> {
     pub refusal: String,
     pub calls: Vec<DraftCall>,
     pub opaque: Map<String, Value>,
+    pub layout: Layout,
     pub usage: Usage,
     /// The part of the input that went into the provider's cache.
     pub cache_written: u64,
@@ -53,6 +57,7 @@ impl<'a> Draft<'a> {
             refusal: String::new(),
             calls: Vec::new(),
             opaque: Map::new(),
+            layout: Layout::default(),
             usage: Usage::default(),
             cache_written: 0,
             cuts_prompts: false,
@@ -61,6 +66,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn say(&mut self, piece: &str) {
+        self.layout.add_text(piece.len());
         self.text.push(piece, self.progress);
     }
 
@@ -74,20 +80,22 @@ impl<'a> Draft<'a> {
         if self.calls.len() == MAX_CALLS {
             return Err(too_many_calls());
         }
+        self.layout.add_call();
         self.calls.push(call);
         Ok(())
     }
 
     /// The reply of the model called `author`, if it is whole and every call in it can be read.
     pub fn reply(&mut self, request: &Request<'_>, author: &str) -> Result<Reply, Fault> {
-        match self.finish.take() {
+        let promised_calls = match self.finish.take() {
             None => return Err(Fault::Cut),
             Some(_) if !self.refusal.is_empty() => {
                 return Err(Fault::Refused(take(&mut self.refusal)));
             }
             Some(Finish::Short(fault)) => return Err(fault),
-            Some(Finish::Whole) => {}
-        }
+            Some(Finish::Whole) => false,
+            Some(Finish::Calls) => true,
+        };
         let calls = self.calls.drain(..).map(DraftCall::complete);
         let mut reply = Reply {
             text: self.text.answer().into(),
@@ -97,10 +105,16 @@ impl<'a> Draft<'a> {
         if reply.calls.is_empty() && !request.tools.is_empty() && request.schema.is_none() {
             written_calls::extract(&mut reply, request.tools).map_err(Fault::Malformed)?;
         }
+        if promised_calls && reply.calls.is_empty() {
+            return Err(Fault::Malformed(
+                "the server could not read the call".into(),
+            ));
+        }
         if reply.calls.len() > MAX_CALLS {
             return Err(too_many_calls());
         }
         make_ids_unique(&mut reply.calls);
+        take(&mut self.layout).store(&mut reply);
         replay::sign(&mut reply, author);
         Ok(reply)
     }

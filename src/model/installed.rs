@@ -44,23 +44,19 @@ struct Tags {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Tag {
-    pub name: String,
+struct Tag {
+    name: String,
     #[serde(default)]
     size: u64,
     /// Set for a model that runs in Ollama's cloud.
     remote_host: Option<String>,
 }
 
-pub(super) async fn list(transport: &Transport) -> Result<Vec<Tag>, Fault> {
-    let tags: Tags = transport.look_up("api/tags", None).await?;
-    Ok(tags.models.unwrap_or_default())
-}
-
 /// The largest chat model that calls tools, else the largest. A cloud model is never picked
 /// unasked, since the user's files would leave the machine.
 pub(super) async fn best(transport: &Transport) -> Result<Option<(String, Facts)>, Fault> {
-    let mut tags = list(transport).await?;
+    let tags: Tags = transport.look_up("api/tags", None).await?;
+    let mut tags = tags.models.unwrap_or_default();
     tags.retain(|tag| tag.remote_host.is_none() && !tag.name.contains("embed"));
     tags.sort_by_key(|tag| std::cmp::Reverse(tag.size));
     let described = stream::iter(tags).map(|tag| async {

@@ -15,6 +15,7 @@ mod error;
 mod explain;
 mod fault;
 mod installed;
+mod listing;
 mod provider;
 mod report;
 mod retry;
@@ -31,6 +32,7 @@ pub use conversation::{
 pub use cost::{Cost, Price};
 pub use endpoint::Environment;
 pub use error::{ModelError, ModelErrorKind};
-pub use provider::{Protocol, Provider, Quirk, key_variables};
+pub use listing::{Listing, Served};
+pub use provider::{Protocol, Provider, Quirk, all as providers, key_variables};
 pub use report::Trouble;
 pub use settings::{Effort, Settings};

@@ -12,6 +12,9 @@ use crate::text::nearest;
 #[serde(rename_all = "kebab-case")]
 pub enum Protocol {
     ChatCompletions,
+    Responses,
+    Anthropic,
+    Gemini,
     Ollama,
 }
 
@@ -76,7 +79,7 @@ pub fn key_variables() -> impl Iterator<Item = &'static str> {
 }
 
 /// In order of preference: the user's providers, then the built-in ones that they do not replace.
-pub(super) fn all(settings: &Settings) -> impl Iterator<Item = (&str, &Provider)> {
+pub fn all(settings: &Settings) -> impl Iterator<Item = (&str, &Provider)> {
     let own = settings.providers.iter();
     let built_in = CATALOG.iter().map(|row| (&row.name, row));
     let built_in = built_in.filter(|(name, _)| !settings.providers.contains_key(*name));

@@ -1,11 +1,46 @@
 //! How large a prompt is without a tokenizer, and whether a server can have read all of it.
 
+use super::codec::to_json;
 use super::{Message, Request, Usage};
 
 /// No server's default window is smaller, so a shorter prompt is never cut.
 const SMALLEST_WINDOW: u64 = 2048;
 /// Servers keep a few tokens of the window for themselves.
 const SLACK: u64 = 16;
+/// Code, paths and JSON run at about three bytes a token, and English prose at four.
+const BYTES_PER_TOKEN: usize = 3;
+/// The markers that a chat template puts around a message or a call.
+const FRAME_TOKENS: usize = 8;
+const IMAGE_TOKENS: usize = 1600;
+
+impl Message {
+    /// A guess that is meant to err high. The usage of the last reply is exact, so guess only what
+    /// came after it.
+    pub fn estimated_tokens(&self) -> u64 {
+        match self {
+            Self::User(text) | Self::Tool { text, .. } => framed(text.len()),
+            Self::Image(_) => IMAGE_TOKENS as u64,
+            Self::Assistant(reply) => {
+                let calls = reply.calls.iter();
+                let calls =
+                    calls.map(|call| framed(call.name.len() + to_json(&call.arguments).len()));
+                framed(reply.text.len()) + calls.sum::<u64>()
+            }
+        }
+    }
+}
+
+impl Request<'_> {
+    /// See [`Message::estimated_tokens`].
+    pub fn estimated_tokens(&self) -> u64 {
+        let messages = self.messages.iter().map(Message::estimated_tokens);
+        framed(self.system.len() + to_json(&self.tools).len()) + messages.sum::<u64>()
+    }
+}
+
+fn framed(bytes: usize) -> u64 {
+    (bytes.div_ceil(BYTES_PER_TOKEN) + FRAME_TOKENS) as u64
+}
 
 /// Whether a server that counted `read` tokens must have dropped part of the prompt.
 ///

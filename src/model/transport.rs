@@ -14,7 +14,7 @@ use reqwest::{Certificate, Client, ClientBuilder, Response, redirect};
 use serde::de::DeserializeOwned;
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
-use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::io::StreamReader;
 
 use super::endpoint::{Endpoint, Environment};
@@ -85,6 +85,8 @@ impl Transport {
         let mut chunks = chunks(self.send(route, Some(body)).await?, MAX_REPLY_BYTES);
         let first = loop {
             let chunk = chunks.next().await.ok_or(Fault::Cut)?.map_err(broken)?;
+            let chunk =
+                chunk.slice_ref(chunk.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&chunk));
             if !chunk.trim_ascii().is_empty() {
                 break chunk;
             }
@@ -95,7 +97,7 @@ impl Transport {
         Ok(Events(match start {
             b'<' => return Err(Fault::NotAnApi),
             b'{' if self.endpoint.provider.protocol == Protocol::Ollama => lines(chunks),
-            b'{' => stream::once(whole(chunks)).boxed(),
+            b'{' => document(chunks),
             _ => server_sent(chunks),
         }))
     }
@@ -202,12 +204,17 @@ async fn whole(mut chunks: Chunks) -> Result<String, Fault> {
     String::from_utf8(body).map_err(|error| Fault::Garbled(error.to_string()))
 }
 
+/// A body that is one JSON document is one event. To ask for a second means that it was no reply.
+fn document(chunks: Chunks) -> BoxStream<'static, Result<String, Fault>> {
+    let beyond = stream::iter([Err(Fault::NotAnApi)]);
+    stream::once(whole(chunks)).chain(beyond).boxed()
+}
+
 fn lines(chunks: Chunks) -> BoxStream<'static, Result<String, Fault>> {
-    use tokio_util::codec::LinesCodecError::{Io, MaxLineLengthExceeded};
     let lines = FramedRead::new(StreamReader::new(chunks), LinesCodec::new());
     let lines = lines.map_err(|error| match error {
-        Io(error) => broken(error),
-        MaxLineLengthExceeded => Fault::TooLarge,
+        LinesCodecError::Io(error) => broken(error),
+        LinesCodecError::MaxLineLengthExceeded => Fault::TooLarge,
     });
     lines.boxed()
 }

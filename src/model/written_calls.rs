@@ -87,23 +87,23 @@ fn opener(line: &str) -> Option<usize> {
 /// Whether the call at the start of `from` is being made, given what is `before` it on its line.
 fn is_made(before: &str, from: &str) -> Result<bool, String> {
     let before = before.trim();
-    if before.is_empty() {
-        // A sentence may begin with the tag's name.
-        let after = from
-            .strip_prefix(WRAPPER)
-            .map(|s| s.trim_start_matches(' '));
-        let word = after.and_then(|s| s.split_whitespace().next().filter(|_| !s.starts_with('\n')));
-        let is_prose = word.is_some_and(|word| word.chars().all(char::is_alphabetic));
-        return Ok(!is_prose || ends_with_call(from));
-    }
-    let quoted = before.starts_with('>') || before.matches('`').count() % 2 == 1;
-    if quoted || !ends_with_call(from) {
+    if before.starts_with('>') || before.matches('`').count() % 2 == 1 {
         Ok(false)
-    } else if before.ends_with(['.', '!']) {
-        Ok(true)
-    } else {
+    } else if before.is_empty() || before.ends_with(['.', '!']) {
+        Ok(ends_with_call(from) || !names_the_tag(from))
+    } else if ends_with_call(from) {
         Err("a call inside a sentence is not run: make the call, or quote it in backticks".into())
+    } else {
+        Ok(false)
     }
+}
+
+/// As in a sentence that begins "`<tool_call>` is the tag".
+fn names_the_tag(text: &str) -> bool {
+    let after = text.strip_prefix(WRAPPER).unwrap_or_default();
+    after
+        .trim_start_matches([' ', ','])
+        .starts_with(char::is_alphabetic)
 }
 
 fn ends_with_call(text: &str) -> bool {
@@ -171,8 +171,13 @@ fn function(rest: &mut &str, tools: &[ToolSpec]) -> Result<Written, String> {
 
 /// The form has only text, so the tool's schema says which values are something else.
 fn typed(text: &str, schema: &Value) -> Value {
-    let text = text.strip_prefix('\n').unwrap_or(text);
-    let text = text.strip_suffix('\n').unwrap_or(text);
+    let newline = if text.starts_with("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
+    let text = text.strip_prefix(newline).unwrap_or(text);
+    let text = text.strip_suffix(newline).unwrap_or(text);
     let allows = |kind: &str| match &schema["type"] {
         Value::Array(kinds) => kinds.iter().any(|allowed| allowed == kind),
         only => only == kind,

@@ -1,7 +1,17 @@
 //! The model layer, driven as a library against the scripted server.
 
+mod chat;
+mod choosing;
+mod failures;
+mod live;
+mod ollama;
+mod protocols;
+mod recordings;
+mod streams;
+mod written_calls;
+
 use omnius::model::{
-    Answered, Environment, Message, Model, ModelError, Progress, Request, Settings, ToolSpec,
+    Answered, Environment, Message, Model, ModelError, Progress, Reply, Request, Settings, ToolSpec,
 };
 use serde_json::json;
 
@@ -26,6 +36,45 @@ pub async fn open_with(
 
 pub async fn open(settings: Settings) -> Model {
     open_with(&settings, &[]).await.unwrap()
+}
+
+/// A model that gives up at the first failure.
+pub async fn impatient(model: &str, server: &Server) -> Model {
+    open(Settings {
+        retries: Some(0),
+        ..settings(model, server)
+    })
+    .await
+}
+
+/// What one response decodes to.
+pub async fn outcome(provider: &str, response: Response) -> Result<Answered, ModelError> {
+    let server = Server::script([response]);
+    ask(&impatient(&format!("{provider}/mock"), &server).await).await
+}
+
+/// The reply as a resumed run has it, and then a result for each of its calls.
+pub fn answered(reply: &Reply) -> Vec<Message> {
+    let reply: Reply = serde_json::from_str(&serde_json::to_string(reply).unwrap()).unwrap();
+    let results = reply.calls.iter().map(|call| Message::Tool {
+        call: call.id.clone(),
+        name: call.name.clone(),
+        text: "ok".into(),
+    });
+    [vec![Message::Assistant(reply.clone())], results.collect()].concat()
+}
+
+/// The text and calls on one line, without the IDs, which may be made up.
+pub fn gist(reply: &Reply) -> String {
+    let calls = reply.calls.iter();
+    let calls = calls.map(|call| format!("|{}{}", call.name, json!(call.arguments)));
+    reply.text.clone() + &calls.collect::<String>()
+}
+
+/// The address of a server of ours that has stopped.
+pub fn closed_url() -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    format!("http://{}", listener.local_addr().unwrap())
 }
 
 pub async fn chat(server: &Server) -> Model {
@@ -76,4 +125,9 @@ async fn opening_can_move_between_threads() {
     };
     let opened = tokio::spawn(async move { Model::open(&settings).await });
     assert!(opened.await.unwrap().is_err());
+}
+
+#[allow(clippy::print_stderr)]
+fn skip(reason: &str) {
+    eprintln!("skipped: {reason}");
 }

@@ -1,8 +1,13 @@
 //! One pure codec for each protocol: a request becomes bytes, and events are folded into a draft.
 
+mod anthropic;
 mod chat;
+mod gemini;
+pub(super) mod layout;
 mod ollama;
 pub(super) mod replay;
+mod responses;
+mod subset;
 pub(super) mod waiver;
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -19,6 +24,11 @@ pub(super) trait Codec: Sync {
     /// Where requests go, below the base URL.
     fn route(&self, model: &str) -> String;
 
+    /// Where the models are listed.
+    fn models_route(&self) -> &'static str {
+        "models"
+    }
+
     /// Endings that people paste with a base URL though the route supplies them, last first.
     fn route_suffixes(&self) -> &'static [&'static str];
 
@@ -31,6 +41,11 @@ pub(super) trait Codec: Sync {
         &[]
     }
 
+    /// Whether servers may stop after the finish reason, without the terminal event.
+    fn may_omit_end(&self) -> bool {
+        false
+    }
+
     fn encode(&self, target: &Target<'_>, request: &Request<'_>) -> Vec<u8>;
 
     fn decode(&self, event: &str, draft: &mut Draft<'_>) -> Result<Flow, Fault>;
@@ -40,6 +55,9 @@ impl Protocol {
     pub(super) fn codec(self) -> &'static dyn Codec {
         match self {
             Self::ChatCompletions => &chat::Chat,
+            Self::Responses => &responses::Responses,
+            Self::Anthropic => &anthropic::Anthropic,
+            Self::Gemini => &gemini::Gemini,
             Self::Ollama => &ollama::Ollama,
         }
     }
@@ -58,6 +76,7 @@ pub(super) struct Target<'a> {
     pub name: &'a str,
     /// The provider's own name for it.
     pub model: &'a str,
+    pub protocol: Protocol,
     pub quirks: &'a [Quirk],
     pub reasoning: Option<Effort>,
     pub context_size: Option<u32>,
@@ -85,7 +104,7 @@ fn function_tools(tools: &[ToolSpec]) -> Vec<FunctionTool<'_>> {
     Vec::from_iter(tools.iter().map(|function| FunctionTool { function }))
 }
 
-fn to_json(value: &impl Serialize) -> String {
+pub(super) fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("wire types have only string keys")
 }
 
@@ -114,4 +133,18 @@ fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// A text field, or nothing.
+fn text_of<'a>(fields: &'a Map<String, Value>, key: &str) -> &'a str {
+    fields.get(key).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// Those of the named fields that are set.
+fn only(fields: &Map<String, Value>, keys: &[&str]) -> Map<String, Value> {
+    let set = fields
+        .iter()
+        .filter(|(key, value)| keys.contains(&key.as_str()) && !value.is_null());
+    set.map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }

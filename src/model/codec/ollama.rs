@@ -20,6 +20,10 @@ impl Codec for Ollama {
         "api/chat".into()
     }
 
+    fn models_route(&self) -> &'static str {
+        "api/tags"
+    }
+
     fn route_suffixes(&self) -> &'static [&'static str] {
         &["/api/chat", "/api", "/v1"]
     }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::Target;
 use crate::digest::Digest;
-use crate::model::{CallId, Quirk, Reply};
+use crate::model::{CallId, Protocol, Quirk, Reply};
 
 /// The opaque field that names the model to which the others belong.
 const AUTHOR: &str = "author";
@@ -35,9 +35,20 @@ impl Access {
 /// The ID as the target takes it. One that another provider made may not fit, and is hashed.
 pub fn call_id<'a>(id: &'a CallId, target: &Target<'_>) -> Cow<'a, str> {
     let id = id.0.as_str();
-    let nine = id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric());
-    if target.has(Quirk::NineCharacterIds) && !nine {
-        return Digest::of(id).short()[..9].to_owned().into();
+    let plain = id.chars().all(|c| c.is_ascii_alphanumeric());
+    let fits = match target.protocol {
+        Protocol::ChatCompletions if target.has(Quirk::NineCharacterIds) => plain && id.len() == 9,
+        Protocol::Anthropic | Protocol::Responses => {
+            id.len() <= 64
+                && id
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        }
+        _ => true,
+    };
+    if fits {
+        id.into()
+    } else {
+        Digest::of(id).short()[..9].to_owned().into()
     }
-    id.into()
 }

@@ -7,6 +7,13 @@ use std::mem::replace;
 use crate::model::fault::Fault;
 use crate::model::{Protocol, Request, Trouble};
 
+const STALE_REASONING: [&str; 4] = [
+    "invalid `signature`",
+    "bound to a different conversation",
+    "invalid_encrypted_content",
+    "corrupted thought signature",
+];
+
 #[derive(Clone, Copy, Default)]
 pub struct Waivers {
     /// Reasoning models take no temperature.
@@ -14,6 +21,8 @@ pub struct Waivers {
     pub stream_options: bool,
     /// Send `max_completion_tokens` in its place.
     pub max_tokens: bool,
+    /// Do not ask for encrypted reasoning from a model that has none.
+    pub include: bool,
     /// Send no opaque reasoning back: it was signed for another account, or for a conversation that
     /// has since been shortened.
     pub reasoning: bool,
@@ -33,7 +42,9 @@ impl Waivers {
             &mut self.stream_options
         } else if chat && request.max_output.is_some() && says("max_completion_tokens") {
             &mut self.max_tokens
-        } else if says("invalid `signature`") || says("invalid_encrypted_content") {
+        } else if says("encrypted content is not supported") {
+            &mut self.include
+        } else if STALE_REASONING.into_iter().any(says) {
             &mut self.reasoning
         } else {
             return false;

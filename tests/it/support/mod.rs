@@ -4,3 +4,4 @@
 
 pub mod scratch;
 pub mod server;
+pub mod strict;

@@ -27,6 +27,7 @@ struct Shared {
 struct State {
     requests: Vec<Received>,
     connections: Vec<Arc<TcpStream>>,
+    closed: usize,
     stopped: bool,
 }
 
@@ -69,6 +70,11 @@ impl Server {
         self.shared.state.lock().unwrap().connections.len()
     }
 
+    /// How many connections have been closed, by either side.
+    pub fn closed(&self) -> usize {
+        self.shared.state.lock().unwrap().closed
+    }
+
     /// Blocks until `n` requests have come.
     pub fn wait_for(&self, n: usize) {
         let came = self
@@ -104,6 +110,7 @@ impl Shared {
             thread::spawn(move || {
                 // A client that goes away is part of many tests.
                 let _ = shared.serve(&Closing(connection).0);
+                shared.state.lock().unwrap().closed += 1;
             });
         }
     }
@@ -263,6 +270,8 @@ pub struct Response {
     body: Body,
     delay: Duration,
     ending: Ending,
+    /// The sizes of the HTTP chunks, in a cycle.
+    pieces: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -289,6 +298,7 @@ impl Response {
             body,
             delay: Duration::ZERO,
             ending: Ending::Complete,
+            pieces: vec![usize::MAX],
         }
     }
 
@@ -352,6 +362,12 @@ impl Response {
         self
     }
 
+    /// Splits the body into HTTP chunks of these sizes, in a cycle.
+    pub fn in_pieces(mut self, sizes: &[usize]) -> Self {
+        self.pieces = sizes.into();
+        self
+    }
+
     /// Goes silent in place of the ending: the finish reason of `text` and `calls`, the `[DONE]` of
     /// `events`, and the end of the HTTP body.
     pub fn then_stall(mut self) -> Self {
@@ -376,10 +392,13 @@ impl Response {
         }
         write!(wire, "transfer-encoding: chunked\r\n\r\n")?;
         let body = self.render(calls_made);
-        if !body.is_empty() {
-            write!(wire, "{:x}\r\n", body.len())?;
-            wire.extend(body);
-            wire.extend(b"\r\n");
+        let (mut rest, mut sizes) = (body.as_slice(), self.pieces.iter().cycle());
+        while let Some(size) = sizes.next().filter(|_| !rest.is_empty()) {
+            let (piece, after) = rest.split_at(rest.len().min(*size));
+            write!(wire, "{:x}\r\n", piece.len())?;
+            wire.extend_from_slice(piece);
+            wire.extend_from_slice(b"\r\n");
+            rest = after;
         }
         if self.ending == Ending::Complete {
             wire.extend(b"0\r\n\r\n");

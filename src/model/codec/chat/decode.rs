@@ -128,6 +128,7 @@ fn finish(reason: &str) -> Finish {
         "error" | "abort" | "cancelled" | "network_error" | "insufficient_system_resource" => {
             Report::of_event(&format!("the reply ended with {reason:?}").into()).into()
         }
+        "tool_calls" | "function_call" => return Finish::Calls,
         _ => return Finish::Whole,
     })
 }

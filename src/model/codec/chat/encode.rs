@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::model::codec::replay::{Access, call_id};
 use crate::model::codec::{FunctionTool, Target, function_tools, to_json};
-use crate::model::{Effort, Image, Message, Quirk, Reply, Request, ToolChoice};
+use crate::model::{Effort, Image, Message, Quirk, Reply, Request};
 
 const SCHEMA_PROMPT: &str = include_str!("schema.txt");
 
@@ -104,7 +104,6 @@ struct Function<'a> {
 
 pub fn body<'a>(target: &Target<'a>, request: &Request<'a>) -> Body<'a> {
     let waivers = target.waivers;
-    let no_calls = request.tool_choice == ToolChoice::None && !request.tools.is_empty();
     let nested = target.has(Quirk::ReasoningObject);
     let effort = target.reasoning;
     let marks_cache = target.has(Quirk::CacheControl) && target.model.starts_with("anthropic/");
@@ -112,7 +111,7 @@ pub fn body<'a>(target: &Target<'a>, request: &Request<'a>) -> Body<'a> {
         model: target.model,
         messages: turns(target, request),
         tools: function_tools(request.tools),
-        tool_choice: no_calls.then_some("none"),
+        tool_choice: request.forbids_calls().then_some("none"),
         response_format: format(target, request),
         temperature: target.temperature(request),
         // A server that does not know the newer name ignores it; one that wants it says so.

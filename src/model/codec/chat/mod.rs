@@ -19,6 +19,10 @@ impl Codec for Chat {
         &["/chat/completions"]
     }
 
+    fn may_omit_end(&self) -> bool {
+        true
+    }
+
     fn encode(&self, target: &Target<'_>, request: &Request<'_>) -> Vec<u8> {
         super::to_json(&encode::body(target, request)).into()
     }
