@@ -1,6 +1,7 @@
 //! omnius: the model proposes; the host decides what is done, what has already happened and when
 //! to stop.
 
+pub mod adjudication;
 pub mod catalog;
 pub mod cli;
 pub mod config;

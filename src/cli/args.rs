@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{discover, show, trust};
+use super::{adjudicate, discover, show, trust, verify};
 
 /// The agent that a script can trust.
 #[derive(Debug, Parser)]
@@ -18,6 +18,10 @@ pub enum Command {
     Discover(discover::Args),
     /// Print one catalog entry or guide in full
     Show(show::Args),
+    /// Decide a question from frozen evidence, and write a receipt
+    Adjudicate(Box<adjudicate::Args>),
+    /// Re-check the receipt of an adjudication, offline
+    Verify(verify::Args),
     /// Accept the project configuration in .omnius/, as it now stands
     Trust(trust::Args),
 }

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use crate::adjudication::proceedings::Status;
 use crate::error::ErrorKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +25,18 @@ impl From<ErrorKind> for Exit {
         match kind {
             ErrorKind::Usage => Self::Usage,
             ErrorKind::Failed => Self::Failed,
+        }
+    }
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Decided => Self::Success,
+            Status::InsufficientEvidence => Self::InsufficientEvidence,
+            Status::Held => Self::Held,
+            Status::ProviderError => Self::ProviderError,
+            Status::Interrupted => Self::Interrupted,
         }
     }
 }

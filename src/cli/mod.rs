@@ -1,5 +1,6 @@
 //! The command line: arguments in, output and an exit code out.
 
+pub mod adjudicate;
 pub mod args;
 pub mod discover;
 pub mod exit;
@@ -8,6 +9,7 @@ pub mod out;
 pub mod runtime;
 pub mod show;
 pub mod trust;
+pub mod verify;
 
 use std::process::ExitCode;
 
@@ -20,6 +22,8 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Discover(args) => discover::run(args),
         Command::Show(args) => show::run(args, Cli::command, Vec::new),
+        Command::Adjudicate(args) => adjudicate::run(*args),
+        Command::Verify(args) => verify::run(args),
         Command::Trust(args) => trust::run(args),
     };
     let exit = outcome.unwrap_or_else(|error| {

@@ -1,5 +1,6 @@
 //! The one integration test binary.
 
+mod adjudication;
 mod catalog;
 mod model;
 mod support;

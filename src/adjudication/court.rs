@@ -1,0 +1,158 @@
+//! One case from its frozen record to its receipt on disk.
+
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::time::{Instant, SystemTime};
+
+use anyhow::Context;
+
+use super::admission::Frozen;
+use super::bench::{Bench, Unseated};
+use super::event::Event;
+use super::hearing::Hearing;
+use super::proceedings::{Proceedings, Role};
+use super::receipt::{Receipt, Run};
+use super::record::Record;
+use super::signature::Key;
+use super::store::{self, Durability, RunFolder};
+use super::verify;
+use crate::error::{Error, Result};
+use crate::model::{ModelError, ModelErrorKind, Usage};
+
+/// How many seats of one case are asked at once.
+pub const DEFAULT_CONCURRENCY: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Court<'a> {
+    pub workspace: &'a Path,
+    pub bench: &'a Bench,
+    pub concurrency: usize,
+    pub key: Option<&'a Key>,
+}
+
+#[derive(Debug)]
+pub struct Heard {
+    pub receipt: Receipt,
+    pub path: PathBuf,
+    /// What the provider last said went wrong. A server's message can quote a reply, so the
+    /// receipt does not keep it.
+    pub trouble: Option<ModelError>,
+}
+
+impl Heard {
+    /// Why there is no verdict, with the provider's words if it had any.
+    pub fn obstacle(&self) -> Option<String> {
+        let obstacle = self.receipt.obstacle()?;
+        Some(match &self.trouble {
+            Some(error) => format!("{obstacle}: {}", error.message),
+            None => obstacle,
+        })
+    }
+}
+
+impl Court<'_> {
+    /// Hears the case until it ends or `stop` is ready. However it ends, there is a receipt, unless
+    /// the model is misconfigured or the workspace cannot be written.
+    pub async fn hear(
+        &self,
+        frozen: Frozen,
+        events: &(dyn Fn(Event<'_>) + Sync),
+        stop: impl Future<Output = ()>,
+    ) -> Result<Heard> {
+        let (run, clock) = (Run::starting(SystemTime::now()), Instant::now());
+        let Frozen { record, faults } = frozen;
+        let admitted = faults.is_empty();
+        let hearing = Hearing::new(&record, faults, events);
+        let mut stop = pin!(stop);
+        let panel = match admitted {
+            true => hearing.until(&mut stop, self.bench.panel(&record)).await,
+            false => None,
+        };
+        let mut sitting = None;
+        match panel {
+            Some(Ok(panel)) => sitting = hearing.admit(&panel).then_some(panel),
+            Some(Err(Unseated::Failed(error))) if error.kind == ModelErrorKind::Usage => {
+                return Err(error.into());
+            }
+            Some(Err(Unseated::Failed(error))) => hearing.lose(Role::Host, 1, error),
+            Some(Err(Unseated::Inadmissible(fault))) => hearing.refuse(fault),
+            None => {}
+        }
+        let folder = RunFolder::create(self.workspace, &record, &run.id)?;
+        if let Some(panel) = sitting {
+            // This one stays if the process is killed, and shows that the folder can be written
+            // before any token is paid for.
+            let unfinished = Proceedings {
+                interrupted: true,
+                ..hearing.so_far()
+            };
+            let (receipt, _) = Receipt::issue(
+                &run,
+                clock.elapsed(),
+                record.clone(),
+                unfinished,
+                Usage::default(),
+            );
+            folder.write(store::RECEIPT, &encode(&receipt)?, Durability::Cached)?;
+            hearing
+                .until(&mut stop, hearing.proceed(&panel, self.concurrency))
+                .await;
+        }
+        let (proceedings, usage, trouble) = hearing.close();
+        let (receipt, report) = Receipt::issue(&run, clock.elapsed(), record, proceedings, usage);
+        let path = self.file(&folder, &receipt, &report)?;
+        Ok(Heard {
+            receipt,
+            path,
+            trouble,
+        })
+    }
+
+    fn file(&self, folder: &RunFolder, receipt: &Receipt, report: &str) -> Result<PathBuf> {
+        let bytes = encode(receipt)?;
+        let path = folder.write(store::RECEIPT, &bytes, Durability::Synced)?;
+        folder.write(store::REPORT, report.as_bytes(), Durability::Synced)?;
+        if let Some(key) = self.key {
+            let unsigned = |cause| {
+                Error::failed(format!("cannot sign the receipt: {cause}"))
+                    .hint(format!("it is at {}, unsigned", path.display()))
+            };
+            folder.write(
+                store::SIGNATURE,
+                &key.sign(&bytes).map_err(unsigned)?,
+                Durability::Synced,
+            )?;
+        }
+        Ok(path)
+    }
+
+    /// The newest verdict on this very record whose receipt verifies, and is signed with our key
+    /// if we have one.
+    pub fn precedent(&self, record: &Record) -> Option<Heard> {
+        store::earlier(self.workspace, record)
+            .into_iter()
+            .find_map(|path| {
+                let checked = verify::file(&path, None)
+                    .ok()
+                    .filter(|checked| checked.problems.is_empty())?;
+                let signed_by = checked.signer.map(|signer| signer.fingerprint);
+                let receipt = checked.receipt?;
+                let stands = receipt.decision.status.is_verdict()
+                    && receipt.record == *record
+                    && self
+                        .key
+                        .is_none_or(|key| signed_by.as_ref() == Some(&key.fingerprint));
+                stands.then_some(Heard {
+                    receipt,
+                    path,
+                    trouble: None,
+                })
+            })
+    }
+}
+
+fn encode(receipt: &Receipt) -> Result<Vec<u8>> {
+    let mut bytes = serde_json::to_vec_pretty(receipt).context("cannot encode the receipt")?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}
