@@ -96,7 +96,6 @@ impl Bench {
             settings.base_url = None;
             settings.context_size = None;
         }
-        settings.price = None;
         settings.model = Some(name.clone());
         match Model::open(&settings).await {
             Ok(model) => Ok(others.entry(name).or_insert(model).clone()),

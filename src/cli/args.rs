@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{adjudicate, discover, show, trust, verify};
+use super::{adjudicate, discover, doctor, show, trust, verify};
 
 /// The agent that a script can trust.
 #[derive(Debug, Parser)]
@@ -22,6 +22,8 @@ pub enum Command {
     Adjudicate(Box<adjudicate::Args>),
     /// Re-check the receipt of an adjudication, offline
     Verify(verify::Args),
+    /// Check the settings, the providers and the sandbox
+    Doctor(doctor::Args),
     /// Accept the project configuration in .omnius/, as it now stands
     Trust(trust::Args),
 }

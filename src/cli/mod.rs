@@ -3,6 +3,7 @@
 pub mod adjudicate;
 pub mod args;
 pub mod discover;
+pub mod doctor;
 pub mod exit;
 pub mod flags;
 pub mod out;
@@ -24,6 +25,7 @@ pub fn main() -> ExitCode {
         Command::Show(args) => show::run(args, Cli::command, Vec::new),
         Command::Adjudicate(args) => adjudicate::run(*args),
         Command::Verify(args) => verify::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Trust(args) => trust::run(args),
     };
     let exit = outcome.unwrap_or_else(|error| {

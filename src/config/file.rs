@@ -90,7 +90,8 @@ fn parse<T: DeserializeOwned>(source: &Source) -> Result<T> {
 /// A misspelt `check` that was ignored would let a run end unchecked.
 fn reject_unknown_keys(source: &Source) -> Result<()> {
     let flags = RunOptions::augment_args(ModelOptions::augment_args(clap::Command::new("")));
-    let known: Vec<&str> = flags.get_arguments().map(|a| a.get_id().as_str()).collect();
+    let flags = flags.get_arguments().map(|flag| flag.get_id().as_str());
+    let known: Vec<&str> = flags.chain(ModelOptions::TABLES).collect();
     let table: toml::Table = parse(source)?;
     let Some(key) = table.keys().find(|key| !known.contains(&key.as_str())) else {
         return Ok(());

@@ -2,14 +2,17 @@
 
 pub mod dirs;
 mod file;
+mod money;
 mod options;
+pub mod provider;
 mod span;
 pub mod trust;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use file::{Folder, Source};
-pub use options::{Actions, ModelOptions, RunOptions, SandboxMode};
+pub use money::{Cost, Price};
+pub use options::{Actions, Effort, ModelOptions, RunOptions, SandboxMode};
 pub use span::Span;
 
 use crate::error::Result;
@@ -23,18 +26,29 @@ pub struct Config {
     pub effects: Vec<Source>,
     /// The project's settings that were left out for want of `omnius trust`.
     pub untrusted: Vec<&'static str>,
+    /// What each `config.toml` gave, the project's first.
+    pub layers: Vec<Layer>,
+}
+
+#[derive(Debug)]
+pub struct Layer {
+    pub path: PathBuf,
+    pub model: ModelOptions,
+    pub run: RunOptions,
 }
 
 impl Config {
     pub fn load(workspace: &Path) -> Result<Self> {
-        let user = Folder::read(&dirs::config()?)?;
+        let user_folder = Folder::read(&dirs::config()?)?;
         let folder = Self::project_folder(workspace)?;
         let mut project = Self::of(&folder)?;
         if folder.sources().next().is_some() && !trust::is_granted(workspace, &folder)? {
             project.drop_what_needs_trust();
         }
-        let user = Self::of(&user)?;
+        let user = Self::of(&user_folder)?;
+        let layers = [project.layer(&folder), user.layer(&user_folder)];
         Ok(Self {
+            layers: layers.into_iter().flatten().collect(),
             model: project.model.over(user.model),
             run: project.run.over(user.run),
             effects: [user.effects, project.effects].concat(),
@@ -52,7 +66,15 @@ impl Config {
             model,
             run,
             effects: folder.effects.clone(),
-            untrusted: Vec::new(),
+            ..Self::default()
+        })
+    }
+
+    fn layer(&self, folder: &Folder) -> Option<Layer> {
+        Some(Layer {
+            path: folder.config.as_ref()?.path.clone(),
+            model: self.model.clone(),
+            run: self.run.clone(),
         })
     }
 
@@ -66,6 +88,8 @@ impl Config {
         let dropped = [
             ("model", took(&mut model.model)),
             ("base_url", took(&mut model.base_url)),
+            ("providers", took(&mut model.providers)),
+            ("prices", took(&mut model.prices)),
             ("check", took(&mut run.check)),
             ("until", took(&mut run.until)),
             ("protect", took(&mut run.protect)),

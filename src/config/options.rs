@@ -1,12 +1,15 @@
 //! Every setting, defined once: as a flag, as a key of `config.toml` and as a field of the journal.
 //! A field stays unset until some layer sets it, so that layers can be laid over each other.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
+use super::money::Price;
+use super::provider::{self, Provider};
 use super::span::Span;
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,9 +44,37 @@ pub struct ModelOptions {
     /// The model's context size
     #[arg(long, value_name = "TOKENS")]
     pub context_size: Option<u32>,
+
+    /// How hard the model thinks [default: as its provider has it]
+    #[arg(long, value_name = "EFFORT", ignore_case = true)]
+    pub reasoning: Option<Effort>,
+
+    /// By `PROVIDER/NAME`, or by `PROVIDER` for all of its models.
+    #[arg(skip)]
+    pub prices: BTreeMap<String, Price>,
+
+    /// Their headers may hold secrets, so they are never written out.
+    #[arg(skip)]
+    #[serde(skip_serializing, deserialize_with = "provider::tables")]
+    pub providers: BTreeMap<String, Provider>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
 }
 
 impl ModelOptions {
+    /// The settings that have no flag.
+    pub const TABLES: [&str; 2] = ["prices", "providers"];
+
     /// These settings, with `lower` filling in what they leave unset.
     pub fn over(self, lower: Self) -> Self {
         let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
@@ -61,6 +92,9 @@ impl ModelOptions {
             idle_timeout: self.idle_timeout.or(lower.idle_timeout),
             retries: self.retries.or(lower.retries),
             context_size: self.context_size.or(lower.context_size),
+            reasoning: self.reasoning.or(lower.reasoning),
+            prices: lower.prices.into_iter().chain(self.prices).collect(),
+            providers: lower.providers.into_iter().chain(self.providers).collect(),
         }
     }
 }

@@ -15,8 +15,8 @@ use super::fault::Fault;
 use super::retry::Retries;
 use super::transport::{GRACE, Transport};
 use super::{
-    Environment, ModelError, ModelErrorKind, Protocol, Quirk, Reply, Request, Settings, Usage,
-    listing, size,
+    Environment, ModelError, ModelErrorKind, Price, Protocol, Quirk, Reply, Request, Settings,
+    Usage, listing, size,
 };
 
 /// A CPU can take this long to load a model and read a long prompt.
@@ -135,10 +135,8 @@ impl Model {
         if self.context_size().is_none() {
             let served = listing::fetch(self.transport()).await.ok()?;
             // A server with one model answers to any name.
-            let only = served.len() == 1;
-            let ours = served
-                .iter()
-                .find(|one| only || one.name == self.0.choice.model);
+            let only = served.first().filter(|_| served.len() == 1);
+            let ours = listing::find(&served, &self.0.choice.model).or(only);
             let mut learnt = self.learnt();
             learnt.window = learnt.window.or(ours?.context_size);
         }
@@ -148,7 +146,12 @@ impl Model {
     /// Whether usage will have a cost, without which a cost bound cannot be kept.
     pub fn knows_cost(&self) -> bool {
         let quirks = &self.transport().endpoint.provider.quirks;
-        self.0.settings.price.is_some() || quirks.contains(&Quirk::ReportsCost)
+        self.price().is_some() || quirks.contains(&Quirk::ReportsCost)
+    }
+
+    /// As the settings give it.
+    pub fn price(&self) -> Option<Price> {
+        self.0.settings.price_of(self.name())
     }
 
     /// Gets one whole reply, trying again after failures that may pass. Drop the future to cancel.
@@ -249,7 +252,7 @@ impl Model {
     }
 
     fn priced(&self, draft: &Draft<'_>) -> Usage {
-        let price = self.0.settings.price;
+        let price = self.price();
         let reckoned = price.map(|price| price.of(draft.usage, draft.cache_written));
         Usage {
             cost: draft.usage.cost.or(reckoned),

@@ -1,59 +1,8 @@
 //! What tokens cost.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
-use super::Usage;
-
-/// US dollars, held in billionths so that sums are exact.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "f64", into = "f64")]
-pub struct Cost(u64);
-
-impl Cost {
-    pub fn plus(self, other: Self) -> Self {
-        Self(self.0.saturating_add(other.0))
-    }
-}
-
-impl From<f64> for Cost {
-    fn from(dollars: f64) -> Self {
-        Self((dollars * 1e9).round() as u64)
-    }
-}
-
-impl From<Cost> for f64 {
-    fn from(cost: Cost) -> Self {
-        cost.0 as f64 / 1e9
-    }
-}
-
-impl fmt::Display for Cost {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "${:.4}", f64::from(*self))
-    }
-}
-
-/// US dollars for a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    /// Defaults to the price of input, so that a cost bound errs towards stopping.
-    pub cache_read: Option<f64>,
-    /// Defaults to a quarter more than input, for the same reason.
-    pub cache_write: Option<f64>,
-}
+use super::{Cost, Price, Usage};
 
 impl Price {
-    pub(super) fn is_valid(&self) -> bool {
-        let rates = [self.input, self.output].into_iter();
-        let mut rates = rates.chain(self.cache_read).chain(self.cache_write);
-        rates.all(|rate| rate.is_finite() && rate >= 0.0)
-    }
-
     /// `written` is the part of the input that went into the provider's cache.
     pub(super) fn of(&self, usage: Usage, written: u64) -> Cost {
         let cached = usage.cached_tokens;

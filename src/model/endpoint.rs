@@ -78,6 +78,13 @@ impl Endpoint {
         for (name, value) in &provider.headers {
             endpoint.add_header(name, "", value, "the provider's headers")?;
         }
+        for (header, variable) in &provider.header_variables {
+            let value = environment.get(variable).ok_or_else(|| {
+                ModelError::bad_usage(format!("{name} needs {variable} for its header {header:?}"))
+                    .with_hint(format!("set {variable}"))
+            })?;
+            endpoint.add_header(header, "", &value, variable)?;
+        }
         Ok(endpoint)
     }
 
@@ -158,14 +165,7 @@ impl Endpoint {
 
     /// The base URL without its credentials.
     pub fn public_url(&self) -> String {
-        let mut url = self.base.clone();
-        // These fail only for a URL without a host.
-        let _ = (url.set_password(None), url.set_username(""));
-        url.set_query(None);
-        for (name, value) in self.base.query_pairs().filter(|(n, _)| !is_secret(n)) {
-            url.query_pairs_mut().append_pair(&name, &value);
-        }
-        url.as_str().trim_end_matches('/').into()
+        without_credentials(&self.base)
     }
 
     /// The URL that a resumed run must be given. The provider's own needs no record.
@@ -186,6 +186,18 @@ impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} at {}", self.name, self.public_url())
     }
+}
+
+/// The URL as it may be shown or stored.
+pub fn without_credentials(whole: &Url) -> String {
+    let mut url = whole.clone();
+    // These fail only for a URL without a host.
+    let _ = (url.set_password(None), url.set_username(""));
+    url.set_query(None);
+    for (name, value) in whole.query_pairs().filter(|(n, _)| !is_secret(n)) {
+        url.query_pairs_mut().append_pair(&name, &value);
+    }
+    url.as_str().trim_end_matches('/').into()
 }
 
 fn missing_key(provider: &str, variable: &str) -> ModelError {

@@ -53,7 +53,7 @@ impl ModelError {
         Self::new(ModelErrorKind::Usage, message)
     }
 
-    pub(super) fn with_hint(mut self, hint: impl Display) -> Self {
+    pub fn with_hint(mut self, hint: impl Display) -> Self {
         self.hint = Some(hint.to_string());
         self
     }

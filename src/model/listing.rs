@@ -62,6 +62,16 @@ impl Listing {
             models: fetch(&transport).await.map_err(|f| subject.explain(&f))?,
         })
     }
+
+    pub fn find(&self, model: &str) -> Option<&Served> {
+        find(&self.models, model)
+    }
+}
+
+/// Ollama adds `:latest` to a name that has no tag.
+pub(super) fn find<'a>(served: &'a [Served], model: &str) -> Option<&'a Served> {
+    let is_it = |name: &str| name.eq_ignore_ascii_case(model);
+    (served.iter()).find(|one| is_it(&one.name) || is_it(one.name.trim_end_matches(":latest")))
 }
 
 pub(super) async fn fetch(transport: &Transport) -> Result<Vec<Served>, Fault> {

@@ -29,10 +29,12 @@ pub use client::{Answered, Model, Progress};
 pub use conversation::{
     Call, CallId, Image, Message, Reply, Request, Schema, ToolChoice, ToolSpec, Usage,
 };
-pub use cost::{Cost, Price};
-pub use endpoint::Environment;
+pub use endpoint::{Environment, without_credentials};
 pub use error::{ModelError, ModelErrorKind};
 pub use listing::{Listing, Served};
-pub use provider::{Protocol, Provider, Quirk, all as providers, key_variables};
+pub use provider::{all as providers, find as find_provider, key_variables};
 pub use report::Trouble;
-pub use settings::{Effort, Settings};
+pub use settings::Settings;
+
+pub use crate::config::provider::{Protocol, Provider, Quirk};
+pub use crate::config::{Cost, Effort, Price};

@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ModelError;
-use super::cost::Price;
-use super::provider::{self, Provider};
+use super::{Effort, ModelError, Price, Provider, provider};
 use crate::config::ModelOptions;
 
 /// Each field is unset until a flag, the environment or a configuration file sets it.
@@ -30,8 +28,9 @@ pub struct Settings {
     /// How hard the model thinks. Unset leaves it to the provider.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Effort>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub price: Option<Price>,
+    /// By `PROVIDER/NAME`, or by `PROVIDER` for all of its models.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub prices: BTreeMap<String, Price>,
     /// The user's own providers. Their headers may hold secrets, so they are never written out,
     /// and a resumed run takes them from the configuration again.
     #[serde(skip_serializing)]
@@ -48,29 +47,32 @@ impl Settings {
             ("idle_timeout", self.idle_timeout == Some(Duration::ZERO)),
             ("context_size", self.context_size == Some(0)),
         ];
+        let mut prices = self.prices.values();
         let message = match zeros.iter().find(|(_, is_zero)| *is_zero) {
             Some((name, _)) => format!("`{name}` cannot be 0"),
-            None if self.price.is_none_or(|price| price.is_valid()) => return Ok(()),
-            None => "`price` must be dollars for a million tokens, 0 or more".into(),
+            None if prices.all(Price::is_valid) => return Ok(()),
+            None => "a price must be dollars for a million tokens, 0 or more".into(),
         };
         Err(ModelError::bad_usage(message).with_hint("correct the setting, or leave it out"))
     }
 
+    /// The price of the model called `PROVIDER/NAME`.
+    pub(super) fn price_of(&self, model: &str) -> Option<Price> {
+        let of_provider = || self.prices.get(model.split('/').next()?);
+        self.prices.get(model).or_else(of_provider).copied()
+    }
+
     /// Like [`super::key_variables`], with those of the user's own providers.
     pub fn key_variables(&self) -> impl Iterator<Item = &str> {
-        let own = self.providers.values().flat_map(|row| &row.key_variables);
+        let rows = self.providers.values();
+        let own = rows.flat_map(|row| {
+            row.key_variables
+                .iter()
+                .chain(row.header_variables.values())
+        });
         let built_in = provider::key_variables().map(|name| -> &str { name });
         own.map(String::as_str).chain(built_in)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Effort {
-    None,
-    Low,
-    Medium,
-    High,
 }
 
 impl From<&ModelOptions> for Settings {
@@ -82,7 +84,9 @@ impl From<&ModelOptions> for Settings {
             idle_timeout: options.idle_timeout.map(Into::into),
             retries: options.retries,
             context_size: options.context_size,
-            ..Self::default()
+            reasoning: options.reasoning,
+            prices: options.prices.clone(),
+            providers: options.providers.clone(),
         }
     }
 }

@@ -2,5 +2,6 @@
 
 mod adjudication;
 mod catalog;
+mod doctor;
 mod model;
 mod support;

@@ -39,7 +39,7 @@ impl Codec for Ollama {
             format: request.schema.map(|schema| schema.schema),
             think: target.reasoning.map(|effort| match effort {
                 Effort::None => false.into(),
-                level => serde_json::json!(level),
+                level => serde_json::json!(level.clamp(Effort::Low, Effort::High)),
             }),
             options: Options {
                 num_ctx: target.context_size,

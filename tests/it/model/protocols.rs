@@ -248,12 +248,17 @@ async fn cost_follows_the_price_of_each_kind_of_token() {
     let server = worker();
     let mut settings = settings("anthropic/mock", &server);
     assert!(!open(settings.clone()).await.knows_cost());
-    settings.price = Some(Price {
+    let price = Price {
         input: 2.0,
         output: 10.0,
         cache_read: Some(0.2),
         cache_write: None,
-    });
+    };
+    let free = Price {
+        input: 0.0,
+        ..price
+    };
+    settings.prices = [("anthropic".into(), free), ("anthropic/mock".into(), price)].into();
     let model = open(settings).await;
     assert!(model.knows_cost());
     let mut usage = ask(&model).await.unwrap().usage;

@@ -121,7 +121,7 @@ pub fn body<'a>(target: &Target<'a>, request: &Request<'a>) -> Body<'a> {
 fn output_config(target: &Target<'_>, request: &Request<'_>) -> Map<String, Value> {
     let mut config = Map::new();
     if let Some(effort) = target.reasoning.filter(|effort| *effort != Effort::None) {
-        config.insert("effort".into(), json!(effort));
+        config.insert("effort".into(), json!(effort.max(Effort::Low)));
     }
     if let Some(schema) = request.schema {
         let format = json!({"type": "json_schema", "schema": Subset::Anthropic.fit(schema)});

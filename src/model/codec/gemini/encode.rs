@@ -132,9 +132,11 @@ pub fn body<'a>(target: &Target<'a>, request: &Request<'a>) -> Body<'a> {
 fn thinking(effort: Effort) -> Value {
     let level = match effort {
         Effort::None => return json!({"thinkingBudget": 0}),
+        Effort::Minimal => "MINIMAL",
         Effort::Low => "LOW",
         Effort::Medium => "MEDIUM",
         Effort::High => "HIGH",
+        Effort::Xhigh | Effort::Max => "XHIGH",
     };
     json!({"thinkingLevel": level, "includeThoughts": true})
 }

@@ -1,0 +1,111 @@
+//! `omnius doctor`: what a run here would use, and whether that works.
+
+mod model;
+mod providers;
+mod render;
+mod settings;
+
+use serde::Serialize;
+
+use self::model::Chosen;
+use self::providers::Surveyed;
+use self::settings::{Folders, Setting};
+use super::exit::Exit;
+use super::flags::{ModelFlags, WorkspaceFlag};
+use super::out;
+use super::runtime::block_on;
+use crate::config::Config;
+use crate::error::Result;
+use crate::model::{ModelError, ModelErrorKind};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Ask only these providers, and list all of their models
+    #[arg(value_name = "PROVIDER")]
+    providers: Vec<String>,
+
+    /// Also ask the model to call a tool and use its result, which spends a few hundred tokens
+    #[arg(long)]
+    probe: bool,
+
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    workspace: WorkspaceFlag,
+
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+#[derive(Serialize)]
+struct Findings {
+    schema: &'static str,
+    version: &'static str,
+    folders: Folders,
+    settings: Vec<Setting>,
+    /// The project's settings that wait for `omnius trust`.
+    untrusted: Vec<&'static str>,
+    providers: Vec<Surveyed>,
+    model: Option<Chosen>,
+    /// What would stop a run.
+    problems: Vec<Problem>,
+}
+
+#[derive(Clone, Serialize)]
+struct Problem {
+    message: String,
+    hint: Option<String>,
+    /// How a run would end.
+    #[serde(skip)]
+    exit: Exit,
+}
+
+impl From<ModelError> for Problem {
+    fn from(error: ModelError) -> Self {
+        Self {
+            message: error.message,
+            hint: error.hint,
+            exit: match error.kind {
+                ModelErrorKind::Usage => Exit::Usage,
+                _ => Exit::ProviderError,
+            },
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let findings = block_on(examine(&args))?;
+    if args.json {
+        out::json(&findings)?;
+    } else {
+        out::text(&render::text(&findings, !args.providers.is_empty()))?;
+    }
+    Ok((findings.problems.first()).map_or(Exit::Success, |problem| problem.exit))
+}
+
+async fn examine(args: &Args) -> Result<Findings> {
+    let workspace = args.workspace.resolve()?;
+    let config = Config::load(&workspace)?;
+    let resolved = args.model.resolve(&config);
+    let providers = providers::survey(&resolved, &args.providers).await?;
+    let mut problems = Vec::new();
+    let model = if args.providers.is_empty() || args.probe {
+        model::examine(&resolved, &providers, args.probe, &mut problems).await
+    } else {
+        let failures = providers.iter().filter_map(|one| one.failure.clone());
+        problems.extend(failures.map(Problem::from));
+        None
+    };
+    Ok(Findings {
+        schema: "omnius.doctor.v1",
+        version: env!("CARGO_PKG_VERSION"),
+        folders: Folders::of(workspace)?,
+        settings: settings::trace(&args.model.options, &config),
+        untrusted: config.untrusted,
+        providers,
+        model,
+        problems,
+    })
+}
