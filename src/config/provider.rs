@@ -22,13 +22,13 @@ pub enum Protocol {
     Ollama,
 }
 
-/// A way in which a Chat Completions server departs from the usual.
+/// A way in which a server departs from the usual. Most are for Chat Completions only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Quirk {
     /// Every turn with calls must carry `reasoning_content`, if only an empty one.
     ReasoningRequired,
-    /// It has a JSON mode but takes no schema, which therefore goes in the system prompt.
+    /// It takes no schema, or ignores it, so the schema goes in the system prompt. Any protocol.
     NoJsonSchema,
     /// A call's ID must be nine letters and digits.
     NineCharacterIds,

@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::choose::{Choice, choose};
 use super::codec::waiver::Waivers;
 use super::codec::{Codec, Flow, Target};
-use super::draft::Draft;
+use super::draft::{Draft, Finish};
 use super::explain::Subject;
 use super::fault::Fault;
 use super::retry::Retries;
@@ -25,6 +25,7 @@ const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// Ollama allocates the whole window at once, so a model's full size may not fit in memory.
 const OLLAMA_CONTEXT_SIZE: u32 = 32_768;
+const SCHEMA_PROMPT: &str = include_str!("schema.txt");
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answered {
@@ -200,11 +201,15 @@ impl Model {
         waivers: Waivers,
         draft: &mut Draft<'_>,
     ) -> Result<Reply, Fault> {
-        let body = self.codec().encode(&self.target(waivers), request);
-        self.receive(body, draft).await?;
+        self.receive(self.encode(request, waivers), draft).await?;
         let usage = draft.usage;
         if size::was_cut(request, usage.input_tokens, draft.cuts_prompts) {
             return Err(Fault::PromptCut(usage.input_tokens));
+        }
+        // Ollama and llama-server call a Response complete wherever it stopped.
+        let hit_limit = size::hit_limit(request, usage, self.context_size());
+        if hit_limit && self.protocol() == Protocol::Responses {
+            draft.finish = Some(Finish::Short(Fault::Truncated));
         }
         match draft.reply(request, self.name()) {
             Err(Fault::Truncated) if size::filled(usage, self.context_size()) => {
@@ -212,6 +217,16 @@ impl Model {
             }
             outcome => outcome,
         }
+    }
+
+    fn encode(&self, request: &Request<'_>, waivers: Waivers) -> Vec<u8> {
+        let target = self.target(waivers);
+        let Some(schema) = request.schema.filter(|_| target.has(Quirk::NoJsonSchema)) else {
+            return self.codec().encode(&target, request);
+        };
+        let system = &format!("{}\n\n{SCHEMA_PROMPT}{}", request.system, schema.schema);
+        self.codec()
+            .encode(&target, &Request { system, ..*request })
     }
 
     /// Folds events into the draft until the protocol's terminal event.

@@ -70,3 +70,9 @@ pub(super) fn filled(usage: Usage, window: Option<u32>) -> bool {
         usage.total().saturating_add(SLACK) >= window && usage.input_tokens > window / 2
     })
 }
+
+/// Whether a reply used every token that it could have.
+pub(super) fn hit_limit(request: &Request<'_>, usage: Usage, window: Option<u32>) -> bool {
+    let reached = |used, limit: Option<u32>| limit.is_some_and(|limit| used == u64::from(limit));
+    reached(usage.output_tokens, request.max_output) || reached(usage.total(), window)
+}

@@ -4,9 +4,11 @@ mod chat;
 mod choosing;
 mod failures;
 mod live;
+mod network;
 mod ollama;
 mod protocols;
 mod recordings;
+mod sdk_types;
 mod streams;
 mod written_calls;
 

@@ -84,7 +84,7 @@ pub(super) struct Target<'a> {
 }
 
 impl Target<'_> {
-    fn has(&self, quirk: Quirk) -> bool {
+    pub fn has(&self, quirk: Quirk) -> bool {
         self.quirks.contains(&quirk)
     }
 

@@ -34,9 +34,13 @@ async fn say(model: &Model, text: &str, base: Request<'_>) -> Result<Answered, M
 #[tokio::test]
 async fn a_real_server_answers_and_counts_tokens() {
     let Some(model) = live().await else { return };
-    let done = say(&model, "What is the capital of France?", Request::default())
-        .await
-        .unwrap();
+    let done = say(
+        &model,
+        "The capital of France, in one word?",
+        Request::default(),
+    )
+    .await
+    .unwrap();
     assert!(done.reply.text.contains("Paris"), "{done:?}");
     assert!(
         done.usage.input_tokens > 5 && done.usage.output_tokens > 0,
@@ -89,4 +93,15 @@ async fn a_real_server_takes_tools_or_says_that_it_cannot() {
     if let Err(error) = say(&model, "Say hi.", tools).await {
         assert_eq!(error.kind, ModelErrorKind::NoTools, "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_real_server_never_answers_a_prompt_that_cannot_fit() {
+    let Some(model) = live().await else { return };
+    let long = "one two three four five six seven eight nine ten ".repeat(4000);
+    let error = say(&model, &long, Request::default()).await.unwrap_err();
+    assert!(
+        matches!(error.kind, ModelErrorKind::Overflow { .. }),
+        "{error}"
+    );
 }

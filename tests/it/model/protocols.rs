@@ -331,3 +331,18 @@ fn the_estimate_of_a_prompt_counts_tools_and_arguments() {
     let tools = &tools();
     assert!(Request { tools, ..bare }.estimated_tokens() > bare.estimated_tokens() + 40);
 }
+
+#[tokio::test]
+async fn a_response_that_used_its_whole_limit_is_cut_short_though_called_complete() {
+    let server = strict::server(|_, _| Turn::text("The first half of"));
+    let model = impatient("openai/mock", &server).await;
+    for (limit, kind) in [(10, Some(ModelErrorKind::Truncated)), (11, None)] {
+        let request = Request {
+            messages: &[Message::User("Hello".into())],
+            max_output: Some(limit),
+            ..Request::default()
+        };
+        let outcome = model.ask(&request, &mut |_| {}).await;
+        assert_eq!(outcome.err().map(|error| error.kind), kind);
+    }
+}

@@ -10,8 +10,6 @@ use crate::model::codec::replay::{Access, call_id};
 use crate::model::codec::{FunctionTool, Target, function_tools, to_json};
 use crate::model::{Effort, Image, Message, Quirk, Reply, Request};
 
-const SCHEMA_PROMPT: &str = include_str!("schema.txt");
-
 static EMPTY: Value = Value::String(String::new());
 
 #[derive(Serialize)]
@@ -56,7 +54,7 @@ enum Format<'a> {
 #[serde(tag = "role", rename_all = "lowercase")]
 enum Turn<'a> {
     System {
-        content: Cow<'a, str>,
+        content: &'a str,
     },
     User {
         content: &'a str,
@@ -139,10 +137,7 @@ fn format<'a>(target: &Target<'_>, request: &Request<'a>) -> Option<Format<'a>> 
 
 fn turns<'a>(target: &Target<'_>, request: &Request<'a>) -> Vec<Turn<'a>> {
     let mut turns = Vec::with_capacity(request.messages.len() + 1);
-    let mut content = Cow::from(request.system);
-    if let Some(schema) = request.schema.filter(|_| target.has(Quirk::NoJsonSchema)) {
-        content = format!("{content}\n\n{SCHEMA_PROMPT}{}", schema.schema).into();
-    }
+    let content = request.system;
     if !content.is_empty() {
         turns.push(Turn::System { content });
     }
