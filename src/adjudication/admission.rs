@@ -25,10 +25,15 @@ pub trait Resolver: Sync {
     /// Opens `path` evidence, under the caller's rule of what may be read.
     fn open(&self, path: &str) -> io::Result<File>;
 
-    /// The text of the tool result with this ID, if there is one.
-    fn tool_result(&self, _id: &EvidenceId) -> Option<String> {
+    fn tool_result(&self, _id: &EvidenceId) -> Option<ToolResult> {
         None
     }
+}
+
+pub struct ToolResult {
+    /// The tool and its arguments, on one line.
+    pub call: String,
+    pub text: String,
 }
 
 /// Reads any regular file that the user can. A relative path starts at this folder.
@@ -106,6 +111,7 @@ fn gather(
     let id = offer
         .id
         .unwrap_or_else(|| EvidenceId(format!("E{}", at + 1)));
+    let mut call = None;
     // A tool result outranks the caller's text, so that the caller cannot write under its ID.
     let (source, read) = match (&offer.path, resolver.tool_result(&id), offer.content) {
         (Some(_), _, Some(text)) if !text.is_empty() => {
@@ -122,7 +128,10 @@ fn gather(
                 read_text(resolver, path, room).map_err(unreadable),
             )
         }
-        (None, Some(result), _) => (Source::HostToolResult, Ok(result)),
+        (None, Some(result), _) => {
+            call = Some(result.call);
+            (Source::HostToolResult, Ok(result.text))
+        }
         (None, None, Some(text)) => (Source::Caller, Ok(text)),
         (None, None, None) => {
             let cause = format!("it has no `content` or `path`, and {id} names no tool result");
@@ -141,6 +150,7 @@ fn gather(
         id,
         source,
         path: offer.path,
+        call,
         content: read.unwrap_or_default(),
     };
     (item, fault)

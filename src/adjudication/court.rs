@@ -51,8 +51,8 @@ impl Heard {
 }
 
 impl Court<'_> {
-    /// Hears the case until it ends or `stop` is ready. However it ends, there is a receipt, unless
-    /// the model is misconfigured or the workspace cannot be written.
+    /// Hears the case until it ends, `stop` is ready or the future is dropped. There is a receipt,
+    /// unless the model is misconfigured or the workspace cannot be written.
     pub async fn hear(
         &self,
         frozen: Frozen,
@@ -78,34 +78,21 @@ impl Court<'_> {
             Some(Err(Unseated::Inadmissible(fault))) => hearing.refuse(fault),
             None => {}
         }
-        let folder = RunFolder::create(self.workspace, &record, &run.id)?;
+        let mut docket = Docket {
+            court: self,
+            folder: RunFolder::create(self.workspace, &record, &run.id)?,
+            run,
+            clock,
+            hearing: &hearing,
+            closed: false,
+        };
         if let Some(panel) = sitting {
-            // This one stays if the process is killed, and shows that the folder can be written
-            // before any token is paid for.
-            let unfinished = Proceedings {
-                interrupted: true,
-                ..hearing.so_far()
-            };
-            let (receipt, _) = Receipt::issue(
-                &run,
-                clock.elapsed(),
-                record.clone(),
-                unfinished,
-                Usage::default(),
-            );
-            folder.write(store::RECEIPT, &encode(&receipt)?, Durability::Cached)?;
+            docket.open()?;
             hearing
                 .until(&mut stop, hearing.proceed(&panel, self.concurrency))
                 .await;
         }
-        let (proceedings, usage, trouble) = hearing.close();
-        let (receipt, report) = Receipt::issue(&run, clock.elapsed(), record, proceedings, usage);
-        let path = self.file(&folder, &receipt, &report)?;
-        Ok(Heard {
-            receipt,
-            path,
-            trouble,
-        })
+        docket.close()
     }
 
     fn file(&self, folder: &RunFolder, receipt: &Receipt, report: &str) -> Result<PathBuf> {
@@ -148,6 +135,60 @@ impl Court<'_> {
                     trouble: None,
                 })
             })
+    }
+}
+
+/// A hearing that is owed a receipt.
+struct Docket<'a> {
+    court: &'a Court<'a>,
+    folder: RunFolder,
+    run: Run,
+    clock: Instant,
+    hearing: &'a Hearing<'a>,
+    closed: bool,
+}
+
+impl Docket<'_> {
+    /// Writes the receipt that stays if the process is killed. It also shows that the folder can be
+    /// written, before any token is paid for.
+    fn open(&self) -> Result<()> {
+        let unfinished = Proceedings {
+            interrupted: true,
+            ..self.hearing.so_far()
+        };
+        let (receipt, _) = self.issue(unfinished, Usage::default());
+        let bytes = encode(&receipt)?;
+        self.folder
+            .write(store::RECEIPT, &bytes, Durability::Cached)?;
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<Heard> {
+        self.closed = true;
+        let (proceedings, usage, trouble) = self.hearing.close();
+        let (receipt, report) = self.issue(proceedings, usage);
+        let path = self.court.file(&self.folder, &receipt, &report)?;
+        Ok(Heard {
+            receipt,
+            path,
+            trouble,
+        })
+    }
+
+    fn issue(&self, proceedings: Proceedings, usage: Usage) -> (Receipt, String) {
+        let (elapsed, record) = (self.clock.elapsed(), self.hearing.record.clone());
+        Receipt::issue(&self.run, elapsed, record, proceedings, usage)
+    }
+}
+
+/// An agent's run drops its tool at a signal or a deadline, and the findings so far must not go too.
+impl Drop for Docket<'_> {
+    fn drop(&mut self) {
+        if !self.closed {
+            self.hearing.interrupt();
+            // Nobody is left to tell of an error, and the first receipt is still there.
+            let _ = self.close();
+        }
     }
 }
 

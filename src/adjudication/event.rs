@@ -1,12 +1,11 @@
 //! What a hearing reports while it goes on, and each report as an attributed line.
 
-use std::fmt;
-
 use super::case::list;
 use super::fault::describe;
 use super::finding::Finding;
 use super::proceedings::{Failure, Role, Seat};
 use super::record::Record;
+use crate::model::Usage;
 use crate::text::{count, one_line};
 
 #[derive(Clone, Copy, Debug)]
@@ -31,10 +30,13 @@ pub enum Event<'a> {
         finding: &'a Finding,
     },
     Failed(&'a Failure),
+    /// What one request used, as soon as it ends.
+    Spent(Usage),
 }
 
-impl fmt::Display for Event<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Event<'_> {
+    /// What a person who watches is told.
+    pub fn line(&self) -> Option<String> {
         let (role, text) = match *self {
             Self::Admitted { record, model } => {
                 let (items, seats) = (
@@ -67,8 +69,9 @@ impl fmt::Display for Event<'_> {
                 failure.role,
                 format!("failed: {}", describe(&failure.faults)),
             ),
+            Self::Spent(_) => return None,
         };
         // One line, so that no text can pass for another seat's.
-        write!(f, "[{role}] {}", one_line(&text, 400))
+        Some(format!("[{role}] {}", one_line(&text, 400)))
     }
 }

@@ -27,7 +27,7 @@ const ATTEMPTS: u32 = 2;
 const REPLY_TOKENS: usize = 256;
 
 pub struct Hearing<'a> {
-    record: &'a Record,
+    pub record: &'a Record,
     events: &'a (dyn Fn(Event<'_>) + Sync),
     /// Outside the futures that add to it, so that it outlives an interruption.
     minutes: Mutex<Minutes>,
@@ -282,7 +282,7 @@ impl<'a> Hearing<'a> {
             Progress::Reasoning(_) => {}
         };
         let answered = model.ask(&request, &mut listen).await?;
-        self.minutes().usage += answered.usage;
+        self.spend(answered.usage);
         Ok(answered.reply)
     }
 
@@ -295,11 +295,15 @@ impl<'a> Hearing<'a> {
         tokio::select! {
             biased;
             () = stop => {
-                self.minutes().proceedings.interrupted = true;
+                self.interrupt();
                 None
             }
             done = work => Some(done),
         }
+    }
+
+    pub fn interrupt(&self) {
+        self.minutes().proceedings.interrupted = true;
     }
 
     pub fn refuse(&self, fault: Fault) {
@@ -321,9 +325,13 @@ impl<'a> Hearing<'a> {
             faults: vec![fault],
             response: None,
         });
-        let mut minutes = self.minutes();
-        minutes.usage += error.usage;
-        minutes.trouble = Some(error);
+        self.spend(error.usage);
+        self.minutes().trouble = Some(error);
+    }
+
+    fn spend(&self, usage: Usage) {
+        self.minutes().usage += usage;
+        (self.events)(Event::Spent(usage));
     }
 
     fn fail(&self, failure: Failure) {
@@ -335,7 +343,7 @@ impl<'a> Hearing<'a> {
         self.minutes().proceedings.clone()
     }
 
-    pub fn close(self) -> (Proceedings, Usage, Option<ModelError>) {
+    pub fn close(&self) -> (Proceedings, Usage, Option<ModelError>) {
         let mut minutes = std::mem::take(&mut *self.minutes());
         minutes
             .proceedings

@@ -83,9 +83,9 @@ fn case(record: &Record, scope: &[&Evidence]) -> String {
     );
     text += &format!("Question: {}\n\n", record.question);
     for item in scope {
-        let origin = match (item.source, &item.path) {
-            (Source::HostFile, Some(path)) => format!(" (file {})", quoted(path)),
-            (Source::HostToolResult, _) => " (tool result)".into(),
+        let origin = match (item.source, &item.path, &item.call) {
+            (Source::HostFile, Some(path), _) => format!(" (file {})", quoted(path)),
+            (Source::HostToolResult, _, Some(call)) => format!(" (result of the call {call})"),
             _ => String::new(),
         };
         text += &format!("{}{origin}\n{}\n", item.id, fenced(&item.content));

@@ -30,6 +30,9 @@ pub struct Evidence {
     pub source: Source,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// The call that a tool result came from, since `echo` can print anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
     pub content: String,
 }
 

@@ -141,7 +141,10 @@ fn record(record: &Record) -> Vec<String> {
         blocks.push(format!("## Evidence {}", inline(&item.id.0)));
         blocks.push(match item.source {
             Source::Caller => "Written by the caller.".into(),
-            Source::HostToolResult => "Copied by the host from a tool's result.".into(),
+            Source::HostToolResult => format!(
+                "Copied by the host from the result of {}.",
+                inline(item.call.as_deref().unwrap_or("a tool"))
+            ),
             Source::HostFile => format!(
                 "Read by the host from {}.",
                 inline(item.path.as_deref().unwrap_or_default())

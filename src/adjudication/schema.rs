@@ -25,7 +25,7 @@ pub fn plan(record: &Record, dialect: Dialect) -> Value {
         return object([("assignments", list(seat))]);
     }
     // A small model seldom covers the record unaided, so its first seat has the whole of it.
-    let focus = json!({"type": "string", "minLength": 1, "maxLength": 120});
+    let focus = short_text(120);
     let some =
         json!({"type": "array", "items": one_of(&ids), "minItems": 1, "maxItems": ids.len()});
     let count = record.constituents.seats();
@@ -46,15 +46,18 @@ pub fn plan(record: &Record, dialect: Dialect) -> Value {
 /// With `pin`, a quote can only be one of its item's passages.
 pub fn finding(record: &Record, scope: &[&Evidence], dialect: Dialect, pin: bool) -> Value {
     let ids = Vec::from_iter(scope.iter().map(|item| item.id.0.as_str()));
-    let free = || object([("evidence_id", one_of(&ids)), ("quote", text())]);
+    let quote = match dialect {
+        Dialect::Portable => text(),
+        Dialect::Grammar => short_text(300),
+    };
+    let free = || object([("evidence_id", one_of(&ids)), ("quote", quote)]);
     let mut citations = list(pin.then(|| pinned(scope)).flatten().unwrap_or_else(free));
     let mut reasoning = text();
     if dialect == Dialect::Grammar {
         let quotable = scope.iter().any(|item| !item.content.trim().is_empty());
         citations["minItems"] = usize::from(quotable).into();
         citations["maxItems"] = scope.len().clamp(2, 3).into();
-        reasoning["minLength"] = 1.into();
-        reasoning["maxLength"] = 600.into();
+        reasoning = short_text(600);
     }
     let outcome = one_of(&Vec::from_iter(record.choices()));
     object([
@@ -97,6 +100,10 @@ fn list(items: Value) -> Value {
 
 fn text() -> Value {
     json!({"type": "string"})
+}
+
+fn short_text(most: usize) -> Value {
+    json!({"type": "string", "minLength": 1, "maxLength": most})
 }
 
 fn one_of(values: &[impl serde::Serialize]) -> Value {

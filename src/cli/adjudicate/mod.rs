@@ -87,8 +87,8 @@ async fn hear(court: Court<'_>, frozen: Frozen, args: &Args) -> Result<Exit> {
     let stop = async { stopped.set(signals.next().await.into()) };
     let quiet = args.quiet;
     let progress = |event: Event<'_>| {
-        if !quiet {
-            out::note(&event.to_string());
+        if !quiet && let Some(line) = event.line() {
+            out::note(&line);
         }
     };
     let heard = court.hear(frozen, &progress, stop).await?;
