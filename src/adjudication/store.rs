@@ -99,6 +99,20 @@ pub fn earlier(workspace: &Path, record: &Record) -> Vec<PathBuf> {
     receipts
 }
 
+/// Every receipt below a folder, in the order of their paths.
+pub fn below(folder: &Path) -> Result<Vec<PathBuf>, ignore::Error> {
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.standard_filters(false).sort_by_file_name(Ord::cmp);
+    let mut receipts = Vec::new();
+    for entry in walk.build() {
+        let path = entry?.into_path();
+        if path.ends_with(RECEIPT) {
+            receipts.push(path);
+        }
+    }
+    Ok(receipts)
+}
+
 /// The case ID if it is a plain file name; otherwise a plain name that no other ID has.
 pub fn case_folder(record: &Record) -> String {
     let Some(id) = &record.id else {

@@ -1,6 +1,7 @@
-//! `omnius verify`: re-check a receipt, offline, and name what fails.
+//! `omnius verify`: re-check receipts, offline, and name what fails.
 
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -9,7 +10,7 @@ use super::out;
 use crate::adjudication::fault::wire_name;
 use crate::adjudication::proceedings::Status;
 use crate::adjudication::signature::Signer;
-use crate::adjudication::store::RECEIPT;
+use crate::adjudication::store;
 use crate::adjudication::verify::{self, Problem, Verification};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
@@ -17,12 +18,13 @@ use crate::text::one_line;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A receipt.json, or the folder that holds it
-    receipt: PathBuf,
+    /// A receipt.json, or a folder, for every receipt below it
+    #[arg(value_name = "RECEIPT", required = true)]
+    receipts: Vec<PathBuf>,
     /// Require a signature by a key in this file, which has the format that ssh-keygen and git use
     #[arg(long, value_name = "FILE")]
     allowed_signers: Option<PathBuf>,
-    /// Print one JSON document
+    /// Print one JSON document for each receipt
     #[arg(long)]
     json: bool,
 }
@@ -31,6 +33,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct Verified<'a> {
     schema: &'static str,
+    receipt: String,
     valid: bool,
     status: Option<Status>,
     outcome: Option<&'a str>,
@@ -40,19 +43,50 @@ struct Verified<'a> {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let path = if args.receipt.is_dir() {
-        args.receipt.join(RECEIPT)
-    } else {
-        args.receipt
-    };
     if let Some(allowed) = args.allowed_signers.as_ref().filter(|file| !file.is_file()) {
         return Err(Error::usage(format!("there is no file {}", allowed.display()))
             .hint("each line of it is a name and then a public key: `ci@example.com ssh-ed25519 AAAA…`"));
     }
-    let verification = verify::file(&path, args.allowed_signers.as_deref()).map_err(|cause| {
-        Error::usage(format!("cannot read {}: {cause}", path.display()))
-            .hint("receipts are at .omnius/adjudications/CASE/RUN/receipt.json")
-    })?;
+    let mut paths = Vec::new();
+    for path in &args.receipts {
+        paths.extend(receipts(path)?);
+    }
+    let several = paths.len() > 1;
+    let mut invalid = 0;
+    for path in &paths {
+        invalid += usize::from(!check(path, &args, several)?);
+    }
+    if several {
+        out::note(&format!("{} receipts, {invalid} invalid", paths.len()));
+    }
+    Ok(if invalid == 0 {
+        Exit::Success
+    } else {
+        Exit::Failed
+    })
+}
+
+/// A folder with no receipt is an error, so that a gate cannot pass on nothing.
+fn receipts(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    match store::below(path) {
+        Ok(found) if found.is_empty() => Err(unreadable(path, "it has no receipt.json")),
+        Ok(found) => Ok(found),
+        Err(cause) => Err(unreadable(path, cause)),
+    }
+}
+
+fn unreadable(path: &Path, cause: impl Display) -> Error {
+    Error::usage(format!("cannot read {}: {cause}", path.display()))
+        .hint("receipts are at .omnius/adjudications/CASE/RUN/receipt.json")
+}
+
+/// Reports on one receipt, under its name if it is one of `several`, and says whether it is valid.
+fn check(path: &Path, args: &Args, several: bool) -> Result<bool> {
+    let verification = verify::file(path, args.allowed_signers.as_deref())
+        .map_err(|cause| unreadable(path, cause))?;
     let Verification {
         receipt,
         signer,
@@ -61,6 +95,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let receipt = receipt.as_ref().filter(|_| problems.is_empty());
     let verified = Verified {
         schema: "omnius.verification.v1",
+        receipt: path.display().to_string(),
         valid: receipt.is_some(),
         status: receipt.map(|receipt| receipt.decision.status),
         outcome: receipt.and_then(|receipt| receipt.decision.outcome.as_deref()),
@@ -71,13 +106,13 @@ pub fn run(args: Args) -> Result<Exit> {
     if args.json {
         out::json(&verified)?;
     } else {
-        out::text(&verified.lines().join("\n"))?;
+        let mut lines = verified.lines();
+        if several {
+            lines[0] += &format!(": {}", one_line(&verified.receipt, usize::MAX));
+        }
+        out::text(&lines.join("\n"))?;
     }
-    Ok(if verified.valid {
-        Exit::Success
-    } else {
-        Exit::Failed
-    })
+    Ok(verified.valid)
 }
 
 impl Verified<'_> {

@@ -65,6 +65,11 @@ pub async fn run(court: Court<'_>, input: Input, args: &Args) -> Result<Exit> {
     if !args.quiet {
         out::note(&tally.summary());
     }
+    if tally.by_status.get(INVALID) == Some(&tally.rows) {
+        out::note(
+            "hint: a batch has one whole case on each line; `jq -c '.[]'` makes that of an array",
+        );
+    }
     if batch.stop.is_cancelled() {
         out::note("stopped early; run the same command again to go on where it stopped");
     }

@@ -157,3 +157,14 @@ fn a_batch_without_a_case_is_bad_usage() {
         .exits(2)
         .warns("has no cases");
 }
+
+#[test]
+fn an_array_of_cases_gets_a_hint() {
+    let scratch = batch_of(&[format!("{:#}", json!([case()]))]);
+    let ran = scratch.run(&agreeing(), &["adjudicate", "--batch", "cases.jsonl"]);
+    assert!(
+        ran.exits(1)
+            .stderr
+            .contains("hint: a batch has one whole case")
+    );
+}

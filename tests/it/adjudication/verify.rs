@@ -210,3 +210,28 @@ fn an_edited_report_beside_the_receipt_fails() {
         "report"
     );
 }
+
+#[test]
+fn a_folder_is_checked_whole_and_one_bad_receipt_fails_it() {
+    let server = agreeing();
+    let first = hear(&server, &case(), 0);
+    let other = with(case(), "id", json!("other"));
+    let Heard { scratch, path, .. } = hear_in(first.scratch, &server, &other, &[], 0);
+    let verify = |folder: &str| Ran::of(&mut scratch.command(&["verify", folder]));
+    assert!(
+        verify(".omnius")
+            .exits(0)
+            .stderr
+            .contains("2 receipts, 0 invalid")
+    );
+
+    let edited = with(read(&path), "outcome", json!("replace"));
+    fs::write(&path, edited.to_string()).unwrap();
+    let ran = verify(".omnius").exits(1);
+    let heads = Vec::from_iter(ran.stdout.lines().filter(|line| !line.starts_with(' ')));
+    assert!(heads[0].starts_with("valid: .omnius/adjudications/cache/"));
+    assert!(heads[1].starts_with("invalid: .omnius/adjudications/other/"));
+
+    scratch.write("empty/notes.txt", "");
+    assert!(verify("empty").exits(2).stderr.contains("no receipt.json"));
+}
