@@ -9,7 +9,8 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Replaces each control character that a terminal would act on with a visible escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| c.is_control() && c != '\n' && c != '\t';
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let acts = |c: char| (c.is_control() && c != '\n' && c != '\t') || reorders(c);
     if !text.contains(acts) {
         return Cow::Borrowed(text);
     }
@@ -52,4 +53,14 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .filter(|(distance, _)| *distance <= slips)
         .min()
         .map(|(_, candidate)| candidate)
+}
+
+/// The text with its middle left out, if it has more than `bytes`.
+pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return Cow::Borrowed(text);
+    }
+    let head = &text[..text.floor_char_boundary(bytes / 3)];
+    let tail = &text[text.ceil_char_boundary(text.len() - bytes * 2 / 3)..];
+    Cow::Owned(format!("{head}\n[…]\n{tail}"))
 }

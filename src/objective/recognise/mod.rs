@@ -41,6 +41,8 @@ pub struct Analysis {
     pub inverses: Vec<Inverse>,
     pub later_inverses: Vec<Inverse>,
     pub footprint: Footprint,
+    /// The files that it changes on purpose, as far as its text names them.
+    pub edited: Vec<String>,
     /// It sleeps or blocks on purpose, as a poll does.
     pub waits: bool,
 }

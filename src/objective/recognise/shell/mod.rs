@@ -103,6 +103,7 @@ pub fn follow(command: &str, library: &Library, read: ReadFile) -> Findings {
         inverses: Vec::new(),
         later_inverses: Vec::new(),
         footprint: Footprint::Reads,
+        edited: Vec::new(),
         waits: false,
     };
     let mut walk = Walk {

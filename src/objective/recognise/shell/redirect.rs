@@ -5,6 +5,7 @@ use brush_parser::ast::{IoFileRedirectKind as Kind, IoFileRedirectTarget as Targ
 use super::{Output, Place, Status, Walk, unforeseen};
 use crate::objective::intent::Footprint;
 use crate::objective::recognise::files::{Stdin, is_device};
+use crate::objective::recognise::unknown;
 
 struct Sink {
     path: String,
@@ -66,6 +67,9 @@ impl Walk<'_> {
         } else if !is_device(path) {
             self.files.write(path, content);
             let is_log = place.logs || place.detached;
+            if !is_log && footprint == Footprint::Edits && !unknown::is_in(path) {
+                self.found.analysis.edited.push(self.files.resolve(path));
+            }
             self.touch(if is_log {
                 Footprint::MayWrite
             } else {

@@ -1,0 +1,80 @@
+//! What a run reports as it goes. Every surface and output format consumes this one stream.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::objective::{CriterionId, EffectId, EffectState, EvidenceId, Outcome, Rung, Verdict};
+
+pub type Sink = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// Text is as the model or a command wrote it, and is not yet safe for a terminal.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event<'a> {
+    Started {
+        run_id: &'a str,
+        resumed: bool,
+    },
+    Model {
+        name: &'a str,
+        /// Why it was chosen, when none was named.
+        because: Option<&'a str>,
+    },
+    Notice {
+        text: &'a str,
+    },
+    /// Shown even when progress is not.
+    Warning {
+        text: &'a str,
+    },
+    /// The model is being asked.
+    Turn {
+        turn: u32,
+    },
+    /// A piece of a reply that is not yet whole, and may never be.
+    Delta {
+        text: &'a str,
+    },
+    Retry {
+        attempt: u32,
+        wait_ms: u64,
+        cause: &'a str,
+    },
+    Reply {
+        text: &'a str,
+        calls: usize,
+        /// Spent so far, in and out.
+        tokens: u64,
+    },
+    Call {
+        id: EvidenceId,
+        tool: &'a str,
+        arguments: &'a Map<String, Value>,
+    },
+    CallResult {
+        id: EvidenceId,
+        outcome: Outcome,
+        text: &'a str,
+    },
+    Effect {
+        id: EffectId,
+        kind: &'a str,
+        target: &'a str,
+        state: EffectState,
+    },
+    Check {
+        criterion: CriterionId,
+        description: &'a str,
+    },
+    CheckResult {
+        criterion: CriterionId,
+        description: &'a str,
+        outcome: Verdict,
+        text: &'a str,
+    },
+    NoDelta {
+        rung: Rung,
+    },
+}
