@@ -1,0 +1,254 @@
+//! Running commands: each in a session of its own, under the sandbox, with nothing left behind.
+
+mod capture;
+mod family;
+pub mod gate;
+mod job;
+mod platform;
+mod sandbox;
+pub mod shim;
+mod temp;
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+
+pub use self::capture::Output;
+pub use self::family::is_running;
+pub use self::job::{Exit, Job};
+use self::platform::Process;
+pub use self::sandbox::Sandbox;
+pub use self::temp::TempFolder;
+use crate::objective::ProcessId;
+
+/// Nobody is there to page, edit or log in. Python must not cache bytecode: it takes an edit of the
+/// same size within the same second for no edit, and would check the old code.
+const UNATTENDED: [(&str, &str); 7] = [
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+];
+
+pub struct Setup {
+    pub run: String,
+    pub workspace: PathBuf,
+    pub sandbox: Arc<Sandbox>,
+    pub temp: TempFolder,
+    /// Where long output is kept.
+    pub output: PathBuf,
+    /// Variables that commands do not inherit.
+    pub hidden: Vec<String>,
+}
+
+pub struct Launch<'a> {
+    /// Unique within the run.
+    pub name: String,
+    pub command: &'a str,
+    pub variables: Vec<(&'static str, OsString)>,
+    /// It may have to outlive omnius, so it does not die with it.
+    pub lasting: bool,
+    /// How many bytes of output to show.
+    pub shown: usize,
+}
+
+/// A process that outlives its run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Survivor {
+    #[serde(flatten)]
+    pub id: ProcessId,
+    pub command: String,
+    pub log: Option<PathBuf>,
+}
+
+/// What must outlive the run: these processes, and the run's own listeners on these ports.
+#[derive(Clone, Debug, Default)]
+pub struct Spare {
+    pub processes: Vec<ProcessId>,
+    pub ports: Vec<u16>,
+}
+
+pub struct Processes {
+    setup: Setup,
+    shell: PathBuf,
+    /// The jobs that went on after their call returned.
+    jobs: Vec<Job>,
+    /// The group of the command that is being waited for.
+    foreground: Option<Pid>,
+}
+
+impl Processes {
+    pub fn new(setup: Setup) -> Self {
+        let _ = platform::adopt_orphans();
+        Self {
+            setup,
+            shell: which("bash").unwrap_or("/bin/sh".into()),
+            jobs: Vec::new(),
+            foreground: None,
+        }
+    }
+
+    pub fn temp(&self) -> &Path {
+        self.setup.temp.path()
+    }
+
+    /// Starts a command. Give the job to [`Self::release`] when done with waiting for it.
+    pub fn spawn(&mut self, launch: &Launch) -> io::Result<Job> {
+        let mut process = tokio::process::Command::new(&self.shell);
+        // A command that starts with a dash is still a command.
+        process.args(["-c", "--", launch.command]);
+        process.current_dir(&self.setup.workspace);
+        for name in &self.setup.hidden {
+            process.env_remove(name);
+        }
+        process.envs(UNATTENDED).env("TMPDIR", self.temp());
+        process.envs(launch.variables.iter().cloned());
+        let (sandbox, lasting) = (Arc::clone(&self.setup.sandbox), launch.lasting);
+        let prepare = move || {
+            nix::unistd::setsid()?;
+            if !lasting {
+                platform::die_with_parent()?;
+            }
+            sandbox.enter()
+        };
+        // SAFETY: `prepare` makes only system calls, and neither allocates nor locks.
+        unsafe { process.pre_exec(prepare) };
+        let log = self.setup.output.join(format!("{}.log", launch.name));
+        let mark = format!("{}/{}", self.setup.run, launch.name);
+        let capture = capture::Capture::new(launch.shown, log);
+        let job = Job::spawn(process, launch, mark, capture)?;
+        self.foreground = job.group();
+        Ok(job)
+    }
+
+    /// Takes a job back, to keep if it goes on in the background.
+    pub fn release(&mut self, mut job: Job) {
+        self.foreground = None;
+        if job.is_active() {
+            self.jobs.push(job);
+        }
+    }
+
+    pub fn jobs(&mut self) -> &mut [Job] {
+        &mut self.jobs
+    }
+
+    pub fn active_jobs(&mut self) -> usize {
+        let active = self.jobs.iter_mut().map(Job::is_active);
+        active.filter(|active| *active).count()
+    }
+
+    /// Whether anything runs in the background, or did until just now.
+    pub fn tend(&mut self) -> bool {
+        let busy = platform::has_children();
+        if busy {
+            let running = self.jobs.iter_mut().filter_map(|job| match job.exit() {
+                None => Some(job.pid()),
+                Some(_) => None,
+            });
+            family::reap(&running.collect());
+        }
+        busy
+    }
+
+    /// Ends what an earlier process of this run left when it was killed.
+    pub async fn sweep(&self, spare: &Spare) {
+        let spared = self.spared(spare);
+        family::end(&[], || self.doomed(&spared)).await;
+    }
+
+    /// Ends what is left of one job, even if an earlier process of this run started it.
+    pub async fn sweep_job(&self, name: &str) {
+        let mark = format!("{}/{name}", self.setup.run);
+        family::end(&[], || {
+            family::find(|process| family::mark(process) == mark)
+        })
+        .await;
+    }
+
+    /// Ends every process of the run but those to spare, which it lists.
+    pub async fn finish(&mut self, spare: &Spare, resumed: bool) -> Vec<Survivor> {
+        if !resumed && !platform::has_children() {
+            return Vec::new();
+        }
+        let spared = self.spared(spare);
+        let kept: HashSet<i32> = spared.iter().map(|process| process.id.pid).collect();
+        let (lasting, doomed): (Vec<Job>, Vec<Job>) = (self.jobs.drain(..))
+            .partition(|job| job.members().iter().any(|p| kept.contains(&p.id.pid)));
+        let groups = doomed.iter().filter_map(Job::group);
+        let groups: Vec<Pid> = groups.chain(self.foreground.take()).collect();
+        family::end(&groups, || self.doomed(&spared)).await;
+        for job in lasting {
+            let _ = job.hand_over();
+        }
+        let listed = spared.iter().filter(|process| is_wanted(process, spare));
+        listed.map(|process| self.survivor(process)).collect()
+    }
+
+    /// Removes the temporary folder. A run that may resume, or has survivors, keeps what is in it.
+    pub fn clean_up(&self, keep_contents: bool) {
+        self.setup.temp.remove(keep_contents);
+    }
+
+    fn own(&self) -> Vec<Process> {
+        let prefix = format!("{}/", self.setup.run);
+        family::find(|p| family::is_child(p) || family::mark(p).starts_with(&prefix))
+    }
+
+    /// The processes to spare, with the others of their jobs.
+    fn spared(&self, spare: &Spare) -> Vec<Process> {
+        if spare.processes.is_empty() {
+            return Vec::new();
+        }
+        let own = self.own();
+        let wanted: Vec<&Process> = own.iter().filter(|p| is_wanted(p, spare)).collect();
+        let marks: HashSet<String> = wanted.iter().map(|p| family::mark(p)).collect();
+        let sessions: HashSet<i32> = wanted.iter().map(|p| p.session).collect();
+        let same_job = |p: &Process| {
+            let mark = family::mark(p);
+            sessions.contains(&p.session) || (!mark.is_empty() && marks.contains(&mark))
+        };
+        own.iter().copied().filter(same_job).collect()
+    }
+
+    fn doomed(&self, spared: &[Process]) -> Vec<Process> {
+        let mut own = self.own();
+        own.retain(|process| spared.iter().all(|kept| kept.session != process.session));
+        own
+    }
+
+    fn survivor(&self, process: &Process) -> Survivor {
+        let mark = family::mark(process);
+        let name = mark.rsplit('/').next().unwrap_or_default();
+        let log = self.setup.output.join(format!("{name}.log"));
+        Survivor {
+            id: process.id,
+            command: platform::arguments(process.id.pid).join(" "),
+            log: log.exists().then_some(log),
+        }
+    }
+}
+
+fn is_wanted(process: &Process, spare: &Spare) -> bool {
+    spare.processes.contains(&process.id)
+        || (spare.ports.iter()).any(|port| platform::listens(process.id.pid, *port))
+}
+
+/// The program of this name on the `PATH`.
+pub fn which(name: &str) -> Option<PathBuf> {
+    find_in(&std::env::var_os("PATH")?, name)
+}
+
+fn find_in(path: &std::ffi::OsStr, name: &str) -> Option<PathBuf> {
+    use nix::unistd::{AccessFlags, access};
+    (std::env::split_paths(path).map(|folder| folder.join(name)))
+        .find(|file| access(file, AccessFlags::X_OK).is_ok() && file.is_file())
+}

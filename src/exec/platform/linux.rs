@@ -1,0 +1,119 @@
+//! Linux: Landlock confines writes, and `/proc` tells about processes.
+
+use std::collections::HashSet;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::PathBuf;
+use std::{fs, io};
+
+use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
+use nix::libc;
+use nix::sys::prctl;
+use nix::sys::signal::Signal;
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+
+use super::Process;
+use crate::objective::ProcessId;
+
+/// Rules that are built once, and that each child then puts on itself.
+#[derive(Debug)]
+pub struct Confinement(OwnedFd);
+
+impl Confinement {
+    pub fn writing_only_to(places: &[PathBuf]) -> io::Result<Self> {
+        let writes = AccessFs::from_write(ABI::V3);
+        let ruleset = (Ruleset::default().handle_access(writes))
+            .and_then(|ruleset| ruleset.create())
+            .and_then(|ruleset| ruleset.add_rules(path_beneath_rules(places, writes)))
+            .map_err(io::Error::other)?;
+        // The library skips what the kernel lacks, and then has no descriptor.
+        let descriptor = Option::<OwnedFd>::from(ruleset);
+        (descriptor.map(Self)).ok_or_else(|| io::Error::other("this kernel has no Landlock"))
+    }
+
+    /// Safe between fork and exec: two system calls and no allocation.
+    pub fn enter(&self) -> io::Result<()> {
+        prctl::set_no_new_privs()?;
+        // SAFETY: the call takes a live descriptor and flags, and touches no memory.
+        match unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.0.as_raw_fd(), 0) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// Makes orphans children of this process, so that none can slip away by forking twice.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(prctl::set_child_subreaper(true)?)
+}
+
+/// Safe between fork and exec.
+pub fn die_with_parent() -> io::Result<()> {
+    Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
+}
+
+pub fn has_children() -> bool {
+    let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    waitid(Id::All, peek).is_ok()
+}
+
+pub fn processes() -> Vec<Process> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| process(entry.file_name().to_str()?.parse().ok()?))
+        .collect()
+}
+
+pub fn process(pid: i32) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    // The name in parentheses may hold anything; proc_pid_stat(5) numbers the rest from 3.
+    let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+    let field = |number: usize| fields.get(number - 3);
+    Some(Process {
+        id: ProcessId {
+            pid,
+            started: field(22)?.parse().ok()?,
+        },
+        parent: field(4)?.parse().ok()?,
+        session: field(6)?.parse().ok()?,
+        dead: matches!(*field(3)?, "Z" | "X"),
+    })
+}
+
+pub fn arguments(pid: i32) -> Vec<String> {
+    strings(pid, "cmdline")
+}
+
+/// A variable of the environment that the process started with.
+pub fn variable(pid: i32, name: &str) -> Option<String> {
+    (strings(pid, "environ").iter())
+        .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        .map(String::from)
+}
+
+/// The regular files that the process's stdout and stderr go to.
+pub fn output_files(pid: i32) -> Vec<PathBuf> {
+    let paths = [1, 2].map(|fd| PathBuf::from(format!("/proc/{pid}/fd/{fd}")));
+    paths.into_iter().filter(|path| path.is_file()).collect()
+}
+
+/// Whether the process has a socket that listens on this TCP port.
+pub fn listens(pid: i32, port: u16) -> bool {
+    const LISTEN: &str = "0A";
+    let table = |name| fs::read_to_string(format!("/proc/{pid}/net/{name}")).unwrap_or_default();
+    let (tables, port) = (table("tcp") + &table("tcp6"), format!(":{port:04X}"));
+    let sockets: HashSet<PathBuf> = (tables.lines())
+        .map(|row| row.split_whitespace().collect::<Vec<_>>())
+        .filter(|row| row.len() > 9 && row[1].ends_with(&port) && row[3] == LISTEN)
+        .map(|row| format!("socket:[{}]", row[9]).into())
+        .collect();
+    let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter();
+    (descriptors.flatten().flatten())
+        .any(|fd| fs::read_link(fd.path()).is_ok_and(|link| sockets.contains(&link)))
+}
+
+fn strings(pid: i32, file: &str) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    text.split_terminator('\0').map(String::from).collect()
+}

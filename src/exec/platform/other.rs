@@ -1,0 +1,56 @@
+//! Other Unix systems, untested. With no sandbox a run needs `--sandbox none`, and with no process
+//! table only a command's own process group is stopped.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::Process;
+
+#[derive(Debug)]
+pub enum Confinement {}
+
+impl Confinement {
+    pub fn writing_only_to(_: &[PathBuf]) -> io::Result<Self> {
+        Err(io::Error::other("there is no sandbox for this system"))
+    }
+
+    pub fn enter(&self) -> io::Result<()> {
+        match *self {}
+    }
+}
+
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+pub fn die_with_parent() -> io::Result<()> {
+    Ok(())
+}
+
+pub fn has_children() -> bool {
+    true
+}
+
+pub fn processes() -> Vec<Process> {
+    Vec::new()
+}
+
+pub fn process(_: i32) -> Option<Process> {
+    None
+}
+
+pub fn arguments(_: i32) -> Vec<String> {
+    Vec::new()
+}
+
+pub fn variable(_: i32, _: &str) -> Option<String> {
+    None
+}
+
+pub fn output_files(_: i32) -> Vec<PathBuf> {
+    Vec::new()
+}
+
+pub fn listens(_: i32, _: u16) -> bool {
+    false
+}

@@ -1,0 +1,88 @@
+//! The command's side of the [gate](super::gate): omnius, started under another program's name.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, bail};
+
+use super::gate::{self, Invocation, Message, Order};
+use super::{Exit, platform};
+
+pub struct Shim {
+    gate: PathBuf,
+    name: String,
+}
+
+impl Shim {
+    /// The status of a program that may not be run, as a shell gives it.
+    pub const REFUSED: u8 = 126;
+
+    /// Whether this process was started as a shim.
+    pub fn detect() -> Option<Self> {
+        let gate = PathBuf::from(std::env::var_os(gate::VARIABLE)?);
+        let started_as = PathBuf::from(std::env::args_os().next()?);
+        let name = started_as.file_name()?.to_str()?.to_owned();
+        (gate.join("bin").join(&name).is_symlink()).then_some(Self { gate, name })
+    }
+
+    /// Runs the real program if the host allows it, and gives its exit status. With no host to
+    /// ask, nothing runs: there would be no record of it.
+    pub fn run(&self) -> anyhow::Result<u8> {
+        let mut arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+        let words = arguments.iter().map(|word| word.to_string_lossy().into());
+        let mut invocation = Invocation {
+            argv: [self.name.clone()].into_iter().chain(words).collect(),
+            folder: std::env::current_dir()?,
+            stdin: None,
+        };
+        let mut real = self.real()?;
+        let host = gate::with_socket(&self.gate, UnixStream::connect).context("the run is over")?;
+        let mut orders = BufReader::new(&host).lines();
+        let extra = loop {
+            send(&host, &Message::May(invocation.clone()))?;
+            match serde_json::from_str(&orders.next().context("the run is over")??)? {
+                Order::Run => return Err(real.args(arguments).exec().into()),
+                Order::Refuse(reason) => bail!(reason),
+                Order::Watch(extra) => break extra,
+                Order::SaveStdin(path) => {
+                    io::copy(&mut io::stdin(), &mut File::create(&path)?)?;
+                    real.stdin(File::open(&path)?);
+                    invocation.stdin = Some(path);
+                }
+            }
+        };
+        // curl heeds `-q` only as its first argument.
+        let first = arguments.first().and_then(|word| word.to_str());
+        let at =
+            usize::from(first.is_some_and(|word| word.starts_with("-q") || word == "--disable"));
+        arguments.splice(at..at, extra.into_iter().map(Into::into));
+        // SAFETY: the closure makes one system call, and neither allocates nor locks.
+        unsafe { real.pre_exec(platform::die_with_parent) };
+        let exit = (real.args(arguments).status()).map_or(Exit::Code(126), Exit::from);
+        let code = matches!(exit, Exit::Code(_)).then(|| exit.status());
+        // The host hangs up once it has the report.
+        let _ = send(&host, &Message::Ended(code)).and_then(|()| (&host).read(&mut [0]));
+        Ok(exit.status() as u8)
+    }
+
+    /// The program that the name would have found, with the gate out of its way.
+    fn real(&self) -> anyhow::Result<Command> {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let outside = |folder: &PathBuf| folder.parent() != Some(Path::new(&self.gate));
+        let path = std::env::join_paths(std::env::split_paths(&path).filter(outside))?;
+        let program = super::find_in(&path, &self.name);
+        let mut real = Command::new(program.with_context(|| format!("{} not found", self.name))?);
+        real.arg0(&self.name).env("PATH", path);
+        real.env_remove(gate::VARIABLE);
+        Ok(real)
+    }
+}
+
+fn send(mut host: &UnixStream, message: &Message) -> io::Result<()> {
+    host.write_all((serde_json::to_string(message)? + "\n").as_bytes())
+}
