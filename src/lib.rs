@@ -9,6 +9,7 @@ pub mod digest;
 pub mod error;
 pub mod event;
 pub mod exec;
+pub mod journal;
 pub mod model;
 pub mod objective;
 pub mod text;

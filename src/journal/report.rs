@@ -1,0 +1,157 @@
+//! The result document: what a run stopped with.
+
+use serde::{Deserialize, Serialize};
+
+use super::RunId;
+use crate::exec::Survivor;
+use crate::model::Usage;
+use crate::objective::urls::UrlReceipt;
+use crate::objective::{
+    Criterion, CriterionId, Effect, EffectId, EffectState, EvidenceId, Objective, Replaced, Source,
+    Verdict,
+};
+
+pub const RESULT_SCHEMA: &str = "omnius.result.v1";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Verified,
+    Answered,
+    Failed,
+    NeedsInput,
+    Blocked,
+    Paused,
+    ProviderError,
+    Interrupted,
+}
+
+serde_plain::derive_display_from_serialize!(Status);
+
+impl Status {
+    /// Whether the run is over, so that there is nothing to resume.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Verified | Self::Answered)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub schema: String,
+    pub run_id: RunId,
+    pub status: Status,
+    pub answer: Option<String>,
+    pub question: Option<String>,
+    pub resume_token: Option<String>,
+    pub criteria: Vec<CriterionReport>,
+    pub effects: Vec<EffectReport>,
+    pub changed_files: Vec<String>,
+    pub changed_tests: Vec<String>,
+    /// Protected files that the run has changed, added or deleted.
+    pub changed_protected: Vec<String>,
+    pub turns: u32,
+    pub usage: Usage,
+    pub model: Option<String>,
+    pub already_satisfied: bool,
+    pub urls: Vec<UrlReceipt>,
+    pub processes: Vec<Survivor>,
+    pub exclusions: Vec<String>,
+    pub unknowns: Vec<String>,
+    /// Why the run stopped short.
+    pub reason: Option<Reason>,
+    pub last_failure: Option<String>,
+    /// The command that goes on with the run.
+    pub resume: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reason {
+    pub kind: ReasonKind,
+    pub message: String,
+    /// What would lift it.
+    pub hint: Option<String>,
+    pub evidence: Vec<EvidenceId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasonKind {
+    MaxTurns,
+    MaxTime,
+    MaxTokens,
+    NoDelta,
+    /// The answer to the question will bear on an effect.
+    Question,
+    /// The model reported a blocker.
+    Reported,
+    EffectUnknown,
+    EffectFailed,
+    Sandbox,
+    NeedsPrivilege,
+    Provider,
+    Signal,
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Satisfied,
+    Open,
+    /// It has no check.
+    Unchecked,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CriterionReport {
+    pub id: CriterionId,
+    pub description: String,
+    pub source: Source,
+    pub status: Standing,
+    pub check: Option<String>,
+    /// Of its latest verification, which may be of files that have changed since.
+    pub outcome: Option<Verdict>,
+    pub replaced: Vec<Replaced>,
+}
+
+impl CriterionReport {
+    pub fn all(objective: &Objective) -> Vec<Self> {
+        let report = |criterion: &Criterion| Self {
+            id: criterion.id,
+            description: criterion.description.clone(),
+            source: criterion.source,
+            status: match &criterion.verifier {
+                None => Standing::Unchecked,
+                Some(_) if objective.holds(criterion) => Standing::Satisfied,
+                Some(_) => Standing::Open,
+            },
+            check: criterion.verifier.as_ref().map(ToString::to_string),
+            outcome: (objective.verdict(criterion)).or(objective
+                .receipt(criterion.id)
+                .map(|receipt| receipt.verdict)),
+            replaced: criterion.replaced.clone(),
+        };
+        objective.contract.criteria().map(report).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EffectReport {
+    pub id: EffectId,
+    pub kind: String,
+    pub target: String,
+    pub state: EffectState,
+    pub url: Option<String>,
+}
+
+impl From<&Effect> for EffectReport {
+    fn from(effect: &Effect) -> Self {
+        Self {
+            id: effect.id,
+            kind: effect.intent.identity.kind.clone(),
+            target: effect.intent.identity.target.clone(),
+            state: effect.fate.state(),
+            url: effect.made.url.clone(),
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! A run's state, which is nothing but the fold of its journal.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+
+use super::entry::{Opening, Request, Settings, Step};
+use super::report::Report;
+use crate::model::{Call, CallId, Message, Usage};
+use crate::objective::{Amendment, CriterionId, EvidenceId, Fact, Objective, Signal};
+use crate::workspace::Guarded;
+
+/// What a criterion's latest verification printed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CheckOutput {
+    pub text: String,
+    /// The model has had a note since this text first came.
+    pub told: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    pub request: Request,
+    pub settings: Settings,
+    pub objective: Objective,
+    pub conversation: Conversation,
+    pub turns: u32,
+    pub usage: Usage,
+    /// The turns and tokens spent before this cycle.
+    pub before_cycle: (u32, u64),
+    pub checks: BTreeMap<CriterionId, CheckOutput>,
+    /// The output of the last call or check that failed.
+    pub last_failure: Option<String>,
+    pub guarded: Guarded,
+    /// Changed in earlier cycles.
+    pub changed: BTreeSet<String>,
+    /// Written by the file tools since the run last stopped.
+    pub written: BTreeSet<String>,
+    /// When a call first ran after the last account of changed files.
+    pub unaccounted_since: Option<u64>,
+    /// How the run last stopped, unless it has been taken up since.
+    pub stopped: Option<Report>,
+    /// All that the user has written.
+    pub given: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Conversation {
+    pub opening: Option<Opening>,
+    pub messages: Vec<Message>,
+    /// The model has been given this run's request.
+    pub briefed: bool,
+    /// Calls with no result yet.
+    pub open: VecDeque<Call>,
+    /// The first of them has been dispatched.
+    pub in_flight: bool,
+    /// How many messages belong to the runs that this one follows up.
+    inherited: usize,
+    /// The last message has not been sent, so a note can join it.
+    unsent: bool,
+    /// The position of each result among the messages, and its length before any note.
+    results: Vec<(usize, usize)>,
+    ids: HashMap<CallId, EvidenceId>,
+}
+
+impl State {
+    pub(super) fn apply(&mut self, at: u64, step: Step, facts: &[Fact]) -> Vec<Signal> {
+        for fact in facts {
+            self.note(fact, &step);
+        }
+        self.step(at, step);
+        let signals = facts.iter().filter_map(|fact| self.objective.apply(fact));
+        signals.collect()
+    }
+
+    fn note(&mut self, fact: &Fact, step: &Step) {
+        match (fact, step) {
+            (Fact::Amended(Amendment::Said { text, .. }), _) => self.given.push(text.clone()),
+            (Fact::TurnBegan { .. }, _) => self.turns += 1,
+            (Fact::Returned(action), Step::Returned { text, .. })
+                if action.outcome.shows_a_blocker() =>
+            {
+                self.last_failure = Some(text.clone());
+            }
+            (Fact::Verified(receipt), Step::Checked { text, .. })
+                if !receipt.verdict.satisfies() =>
+            {
+                self.last_failure = Some(text.clone());
+            }
+            _ => {}
+        }
+    }
+
+    fn step(&mut self, at: u64, step: Step) {
+        match step {
+            Step::Requested(request) => self.begin(request),
+            Step::Began(settings) => {
+                self.settings = *settings;
+                self.before_cycle = (self.turns, self.usage.total());
+                self.stopped = None;
+            }
+            Step::Chose { model, base_url } => {
+                (self.settings.model.model, self.settings.model.base_url) = (Some(model), base_url);
+            }
+            Step::Guarded(guarded) => self.guarded = guarded,
+            Step::Opened { opening, message } => {
+                self.conversation.start(opening, message, self.turns)
+            }
+            Step::Told(text) => {
+                self.conversation.tell(text);
+                self.checks.values_mut().for_each(|check| check.told = true);
+            }
+            Step::Replied { reply, usage } => {
+                self.usage += usage;
+                self.conversation.open = reply.calls.iter().cloned().collect();
+                self.conversation.push(Message::Assistant(reply), false);
+            }
+            Step::Missed { usage } => {
+                self.usage += usage;
+                self.conversation.unsent = false;
+            }
+            Step::Spent(usage) => self.usage += usage,
+            Step::Dispatched => {
+                self.conversation.in_flight = true;
+                self.unaccounted_since.get_or_insert(at);
+            }
+            Step::Returned { text, wrote } => {
+                self.written.extend(wrote);
+                self.conversation.answer(text);
+            }
+            Step::Checked {
+                criterion,
+                text,
+                made,
+            } => {
+                let told = (self.checks.get(&criterion)).is_some_and(|c| c.told && c.text == text);
+                self.checks.insert(criterion, CheckOutput { text, told });
+                self.guarded.made_by_checks.extend(made);
+            }
+            Step::Observed => {}
+            Step::Stopped(report) => {
+                self.changed = report.changed_files.iter().cloned().collect();
+                self.written.clear();
+                self.unaccounted_since = None;
+                self.conversation.unsent = false;
+                self.stopped = Some(*report);
+            }
+        }
+    }
+
+    fn begin(&mut self, request: Request) {
+        let earlier = std::mem::take(self);
+        self.given = earlier.given;
+        self.given.push(request.task.clone());
+        self.given.extend(request.context.clone());
+        self.request = request;
+        self.objective = earlier.objective;
+        self.conversation = Conversation {
+            briefed: false,
+            inherited: earlier.conversation.messages.len(),
+            ..earlier.conversation
+        };
+    }
+}
+
+impl Conversation {
+    /// The result that a model means by one of our IDs, or by the ID of its own call.
+    pub fn evidence(&self, name: &str) -> Option<EvidenceId> {
+        let ours = name.trim_matches(['[', ']']).parse::<EvidenceId>().ok();
+        (ours.filter(|id| id.index() < self.results.len()))
+            .or_else(|| self.ids.get(&CallId(name.into())).copied())
+    }
+
+    pub fn result(&self, id: EvidenceId) -> Option<&str> {
+        let (position, length) = *self.results.get(id.index())?;
+        match self.messages.get(position)? {
+            Message::Tool { text, .. } => text.get(..length),
+            _ => None,
+        }
+    }
+
+    fn start(&mut self, opening: Opening, message: String, turns: u32) {
+        self.opening = Some(opening);
+        if turns == 0 {
+            self.messages.truncate(self.inherited);
+        }
+        self.briefed = true;
+        self.push(Message::User(message), true);
+    }
+
+    fn tell(&mut self, note: String) {
+        match self.messages.last_mut() {
+            Some(Message::User(text) | Message::Tool { text, .. }) if self.unsent => {
+                text.push_str("\n\n");
+                text.push_str(&note);
+            }
+            _ => self.push(Message::User(note), true),
+        }
+    }
+
+    fn answer(&mut self, text: String) {
+        self.in_flight = false;
+        let Some(Call { id, name, .. }) = self.open.pop_front() else {
+            return;
+        };
+        self.ids
+            .insert(id.clone(), EvidenceId::at(self.results.len()));
+        self.results.push((self.messages.len(), text.len()));
+        self.push(
+            Message::Tool {
+                call: id,
+                name,
+                text,
+            },
+            true,
+        );
+    }
+
+    fn push(&mut self, message: Message, unsent: bool) {
+        self.messages.push(message);
+        self.unsent = unsent;
+    }
+}
