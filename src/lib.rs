@@ -13,4 +13,5 @@ pub mod journal;
 pub mod model;
 pub mod objective;
 pub mod text;
+pub mod tools;
 pub mod workspace;

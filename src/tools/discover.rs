@@ -1,0 +1,68 @@
+//! `discover` and `use`: find in the catalog, and then call, what the fixed tool list leaves out.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::done::{Done, Halt, Ran};
+use crate::catalog::{Catalog, Query, render};
+use crate::digest::Digest;
+use crate::model::ToolSpec;
+
+#[derive(Deserialize)]
+pub struct Args {
+    need: String,
+}
+
+#[derive(Deserialize)]
+pub struct UseArgs {
+    id: String,
+    #[serde(default)]
+    arguments: Map<String, Value>,
+}
+
+pub fn spec() -> ToolSpec {
+    super::spec(
+        "discover",
+        "Search omnius's catalog for more tools and guides.",
+        &["need"],
+        json!({"need": {"type": "string"}}),
+    )
+}
+
+pub fn use_spec() -> ToolSpec {
+    super::spec(
+        "use",
+        "Call a tool, or read an entry, that discover found.",
+        &["id", "arguments"],
+        json!({"id": {"type": "string"}, "arguments": {"type": "object"}}),
+    )
+}
+
+pub fn run(args: Args) -> Ran {
+    let hits = Catalog::embedded()?.search(Query::new(&args.need))?;
+    let mut text = match hits.is_empty() {
+        true => "no match".into(),
+        false => render::hits(&hits),
+    };
+    for tool in super::UNLISTED.map(|spec| spec()) {
+        let id = format!("tool.{}", tool.name);
+        if hits.iter().any(|hit| hit.id.to_string() == id) {
+            text += &format!("\nArguments of {id}, for `use`: {}", tool.parameters);
+        }
+    }
+    Ok(Done::ok(text).of(Digest::of_parts(["discover", &args.need])))
+}
+
+/// The call that `use` stands for. An entry that is not a tool is given to read.
+pub fn unwrap(args: UseArgs) -> Result<(String, Map<String, Value>), Halt> {
+    let id = args.id.trim().to_lowercase();
+    let name = id.strip_prefix("tool.").unwrap_or(&id);
+    if name != "use" && super::specs().iter().any(|tool| tool.name == name) {
+        return Ok((name.into(), args.arguments));
+    }
+    let done = match Catalog::embedded()?.get(&id)? {
+        Some(entry) => Done::ok(render::entry(&entry)).of(Digest::of_parts(["use", &id])),
+        None => Done::void("the catalog has no such ID; find one with `discover`"),
+    };
+    Err(done.into())
+}

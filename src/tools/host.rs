@@ -1,0 +1,228 @@
+//! All that a run's tools and checks work with.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use super::done::{Done, Halt};
+use super::effects::Tracker;
+use super::refusal;
+use crate::error::Result;
+use crate::event::{Event, Sink};
+use crate::exec::{self, Processes, Sandbox, Spare};
+use crate::journal::{Journal, State, Step, Store};
+use crate::model::Model;
+use crate::objective::intent::Footprint;
+use crate::objective::recognise::Recognisers;
+use crate::objective::{EffectId, Fact, Fate, Objective, Plan, Refusal, admit};
+use crate::workspace::{self, Baseline, Guard};
+
+pub struct Host {
+    pub journal: Journal,
+    pub store: Store,
+    pub root: PathBuf,
+    pub sandbox: Arc<Sandbox>,
+    pub processes: Processes,
+    pub recognisers: Recognisers,
+    pub guard: Guard,
+    pub watch: Watch,
+    /// Open from the first turn on. A run whose checks pass at its start never needs one.
+    pub model: Option<Model>,
+    pub events: Sink,
+    /// Effects whose commands went on in the background.
+    pub trackers: Vec<Tracker>,
+}
+
+impl Host {
+    pub fn state(&self) -> &State {
+        self.journal.state()
+    }
+
+    pub fn objective(&self) -> &Objective {
+        &self.state().objective
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.events)(event);
+    }
+
+    pub fn warn(&self, text: &str) {
+        self.emit(Event::Warning { text });
+    }
+
+    /// How many bytes of a result the model gets: about a tenth of a small context.
+    pub fn shown(&self) -> usize {
+        let tokens = self.model.as_ref().and_then(Model::context_size);
+        tokens
+            .map_or(usize::MAX, |tokens| tokens as usize / 3)
+            .clamp(1_500, 20_000)
+    }
+
+    pub fn record(&mut self, step: Step, facts: &[Fact]) -> Result<()> {
+        let first = self.objective().ledger.next_id();
+        self.journal.record(step, facts)?;
+        let opened = self.objective().ledger.all()[first.index()..].iter();
+        let opened: Vec<EffectId> = opened.map(|effect| effect.id).collect();
+        if !opened.is_empty() {
+            self.journal.sync()?;
+        }
+        let settled = facts.iter().filter_map(|fact| match fact {
+            Fact::Settled { effect, .. } => Some(*effect),
+            _ => None,
+        });
+        let changed = opened.into_iter().chain(settled);
+        for effect in changed.filter_map(|id| self.objective().ledger.get(id)) {
+            self.emit(Event::Effect {
+                id: effect.id,
+                kind: &effect.intent.identity.kind,
+                target: &effect.intent.identity.target,
+                state: effect.fate.state(),
+            });
+        }
+        Ok(())
+    }
+
+    /// Records facts that belong to no step, if there are any.
+    pub fn observe(&mut self, facts: &[Fact]) -> Result<()> {
+        match facts {
+            [] => Ok(()),
+            _ => self.record(Step::Observed, facts),
+        }
+    }
+
+    /// Admits a call and journals that it is about to run, with `facts`.
+    pub(super) fn dispatch(
+        &mut self,
+        plan: &Plan,
+        inferred: bool,
+        facts: Vec<Fact>,
+    ) -> Result<(), Halt> {
+        admit(self.objective(), plan).map_err(|refused| refusal::of(self, refused))?;
+        if plan.footprint != Footprint::Reads {
+            self.watch.baseline();
+        }
+        let footprint = plan.footprint;
+        let dispatched = Fact::Dispatched {
+            footprint,
+            inferred,
+        };
+        Ok(self.record(Step::Dispatched, &[vec![dispatched], facts].concat())?)
+    }
+
+    /// The real path that a model's path leads to.
+    pub(super) fn resolve(&self, path: &str) -> Result<PathBuf, Halt> {
+        let from = |prefix, base: Option<PathBuf>| Some(base?.join(path.strip_prefix(prefix)?));
+        let expanded = from("~/", std::env::home_dir())
+            .or_else(|| from("$TMPDIR/", Some(self.processes.temp().into())))
+            .unwrap_or_else(|| path.into());
+        workspace::resolve(&self.root, &expanded)
+            .map_err(|cause| Done::failed(format!("{path}: {cause}")).into())
+    }
+
+    /// Like [`Self::resolve`], for a path to be written.
+    pub(super) fn writable(&self, path: &str) -> Result<PathBuf, Halt> {
+        let real = self.resolve(path)?;
+        if self.sandbox.allows(&real) && !real.starts_with(&self.store.root) {
+            return Ok(real);
+        }
+        let why = format!(
+            "{} may not be written. {}",
+            real.display(),
+            refusal::reach(self)
+        );
+        Err(refusal::because(Refusal::Sandbox, &why).into())
+    }
+
+    /// Catches up with the background: jobs that ended, endpoints that came up or went down.
+    pub fn tend(&mut self) -> Result<bool> {
+        let busy = self.processes.tend();
+        for mut tracker in std::mem::take(&mut self.trackers) {
+            if tracker.catch_up(self)? {
+                self.trackers.push(tracker);
+            }
+        }
+        let gone = (self.objective().ledger.all().iter())
+            .filter(|effect| effect.fate == Fate::Applied)
+            .filter(|effect| effect.made.process.is_some_and(|id| !exec::is_running(id)));
+        let exited = gone.map(|effect| Fact::Settled {
+            effect: effect.id,
+            fate: Fate::Exited,
+            made: None,
+        });
+        self.observe(&exited.collect::<Vec<_>>())?;
+        Ok(busy)
+    }
+
+    /// Like [`Self::tend`]. While anything runs in the background, no receipt stays good.
+    pub fn mind_the_background(&mut self) -> Result<()> {
+        let busy = self.tend()?;
+        self.observe(busy.then_some(Fact::Touched).as_slice())
+    }
+
+    /// What keeps the run's lasting effects up.
+    pub fn spare(&self) -> Spare {
+        let effects = self.objective().ledger.own().iter();
+        let made = effects.filter(|e| e.fate == Fate::Applied).map(|e| &e.made);
+        Spare {
+            processes: made.clone().filter_map(|made| made.process).collect(),
+            ports: made.filter_map(|made| made.origin_port).collect(),
+        }
+    }
+
+    /// The files that the run has changed, in this cycle and those before.
+    pub fn changed(&mut self) -> BTreeSet<String> {
+        let state = self.journal.state();
+        let mut changed = state.changed.clone();
+        if state.unaccounted_since.is_none() {
+            return changed;
+        }
+        let killed_since = self.watch.killed_since;
+        let baseline = self.watch.baseline();
+        // The scan knows better whether a file that it covers was put back.
+        let unseen = |path: &&String| {
+            baseline.is_none_or(|b| !b.knows(path)) && self.root.join(path).exists()
+        };
+        changed.extend(state.written.iter().filter(unseen).cloned());
+        match baseline {
+            Some(baseline) => {
+                changed.extend(baseline.changes());
+                changed.extend(
+                    killed_since
+                        .into_iter()
+                        .flat_map(|at| baseline.newer_than(at)),
+                );
+            }
+            None => self.warn("the workspace has too many files to tell which a command changed"),
+        }
+        changed
+    }
+}
+
+/// The scan of the workspace, which runs while the model thinks.
+#[derive(Debug, Default)]
+pub struct Watch {
+    scanning: Option<JoinHandle<Option<Baseline>>>,
+    baseline: Option<Baseline>,
+    /// When a cycle that was killed began to act. Its own scan was lost with it.
+    killed_since: Option<u64>,
+}
+
+impl Watch {
+    pub fn start(root: &Path, state: &Path, killed_since: Option<u64>) -> Self {
+        let (root, state) = (root.to_owned(), state.to_owned());
+        Self {
+            scanning: Some(std::thread::spawn(move || Baseline::take(&root, &state))),
+            baseline: None,
+            // A file's clock lags the system's by up to a tick.
+            killed_since: killed_since.map(|at| at.saturating_sub(10)),
+        }
+    }
+
+    fn baseline(&mut self) -> Option<&Baseline> {
+        if let Some(scanning) = self.scanning.take() {
+            self.baseline = scanning.join().ok().flatten();
+        }
+        self.baseline.as_ref()
+    }
+}

@@ -1,0 +1,93 @@
+//! `write`: give a file its whole content.
+
+use std::io;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::done::{Done, Ran};
+use super::host::Host;
+use crate::digest::Digest;
+use crate::model::ToolSpec;
+use crate::objective::Plan;
+use crate::objective::intent::Footprint;
+use crate::workspace::{self, edit};
+
+/// A file is held in memory to be changed.
+const MOST_BYTES: u64 = 64 << 20;
+
+#[derive(Deserialize)]
+pub struct Args {
+    path: String,
+    content: String,
+}
+
+pub fn spec() -> ToolSpec {
+    super::spec(
+        "write",
+        "Create or overwrite a file.",
+        &["path", "content"],
+        json!({"path": {"type": "string"}, "content": {"type": "string"}}),
+    )
+}
+
+pub fn run(host: &mut Host, args: Args) -> Ran {
+    let action = Digest::of_parts(["write", &args.path, &args.content]);
+    let mut write = || {
+        let path = host.writable(&args.path)?;
+        let existing = load(&path).ok();
+        let content = edit::in_style_of(existing.as_deref().unwrap_or_default(), &args.content);
+        if existing.as_ref() == Some(&content) {
+            return Ok(Done::ok(format!(
+                "no change: {} has that content already",
+                args.path
+            )));
+        }
+        let kept = match content.len() == args.content.len() {
+            true => "",
+            false => ", with the BOM or CRLF that it had",
+        };
+        let summary = format!("wrote {} ({} bytes{kept})", args.path, content.len());
+        store(host, action, &path, &content, summary)
+    };
+    write()
+        .map(|done| done.of(action))
+        .map_err(|halt| halt.of(action))
+}
+
+pub(super) fn load(path: &Path) -> io::Result<Vec<u8>> {
+    let metadata = path.metadata()?;
+    if !metadata.is_file() || metadata.len() > MOST_BYTES {
+        return Err(io::Error::other(
+            "it is not a regular file of at most 64 MiB",
+        ));
+    }
+    std::fs::read(path)
+}
+
+/// The part that `write` and `edit` share: admit, journal, save.
+pub(super) fn store(
+    host: &mut Host,
+    action: Digest,
+    path: &Path,
+    content: &[u8],
+    summary: String,
+) -> Ran {
+    let plan = Plan {
+        action,
+        footprint: Footprint::Edits,
+        intents: &[],
+        inverses: &[],
+    };
+    host.dispatch(&plan, false, Vec::new())?;
+    let name = workspace::name(&host.root, path);
+    workspace::save(path, content).map_err(|cause| Done::failed(format!("{name}: {cause}")))?;
+    let mut done = Done::ok(summary);
+    if host.guard.covers(&name) {
+        done.text += ". This file is protected: no check counts until it is as it was.";
+    }
+    done.footprint = Footprint::Edits;
+    done.wrote = path.starts_with(&host.root).then_some(name);
+    Ok(done)
+}
