@@ -2,6 +2,7 @@
 //! to stop.
 
 pub mod adjudication;
+pub mod agent;
 pub mod catalog;
 pub mod cli;
 pub mod config;
@@ -9,6 +10,7 @@ pub mod digest;
 pub mod error;
 pub mod event;
 pub mod exec;
+pub mod http;
 pub mod journal;
 pub mod model;
 pub mod objective;

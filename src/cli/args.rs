@@ -1,19 +1,57 @@
 //! The command line's grammar.
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use super::{adjudicate, discover, doctor, show, trust, verify};
+use super::{adjudicate, discover, doctor, resume, run, runs, show, trust, verify};
+use crate::error::{Error, Result};
+use crate::text::nearest;
 
 /// The agent that a script can trust.
 #[derive(Debug, Parser)]
-#[command(name = "omnius", version)]
+#[command(name = "omnius", version, args_conflicts_with_subcommands = true)]
+#[command(override_usage = "omnius \"<task>\" [OPTIONS]\n       omnius <COMMAND>")]
+#[command(
+    after_help = "`omnius discover \"<what you want to do>\"` finds the command or guide for it."
+)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    command: Option<Command>,
+
+    #[command(flatten)]
+    run: run::Args,
+}
+
+impl Cli {
+    /// With no command it is a task, unless that looks like a slip for a command.
+    pub fn command_or_task(self) -> Result<Command> {
+        if let Some(command) = self.command {
+            return Ok(command);
+        }
+        let word = self.run.words.first().filter(|word| !word.contains(' '));
+        let grammar = word.map(|_| Self::command());
+        let names = grammar.iter().flat_map(|grammar| grammar.get_subcommands());
+        let names = names.map(|command| command.get_name()).chain(["help"]);
+        match word.and_then(|word| Some((word, nearest(word, names)?))) {
+            Some((word, near)) if word == near => {
+                Err(Error::usage(format!("`{near}` comes too late"))
+                    .hint(format!("put the command before its flags: omnius {near} …")))
+            }
+            Some((word, near)) => Err(Error::usage(format!("there is no command {word:?}")).hint(
+                format!("did you mean `omnius {near}`? For a task, write `omnius run {word:?}`"),
+            )),
+            None => Ok(Command::Run(Box::new(self.run))),
+        }
+    }
 }
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Run one task; the word `run` may be left out
+    Run(Box<run::Args>),
+    /// Go on with a run that stopped, or answer its question
+    Resume(Box<resume::Args>),
+    /// List runs, or show one
+    Runs(runs::Args),
     /// Search the catalog of what omnius can do, offline
     Discover(discover::Args),
     /// Print one catalog entry or guide in full

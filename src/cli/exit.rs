@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use crate::adjudication::proceedings::Status;
 use crate::error::ErrorKind;
+use crate::journal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -35,6 +36,21 @@ impl From<Status> for Exit {
             Status::Decided => Self::Success,
             Status::InsufficientEvidence => Self::InsufficientEvidence,
             Status::Held => Self::Held,
+            Status::ProviderError => Self::ProviderError,
+            Status::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+impl From<journal::Status> for Exit {
+    fn from(status: journal::Status) -> Self {
+        use journal::Status;
+        match status {
+            Status::Verified | Status::Answered => Self::Success,
+            Status::Failed => Self::Failed,
+            Status::NeedsInput => Self::NeedsInput,
+            Status::Blocked => Self::Blocked,
+            Status::Paused => Self::Paused,
             Status::ProviderError => Self::ProviderError,
             Status::Interrupted => Self::Interrupted,
         }

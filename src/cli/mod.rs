@@ -7,8 +7,12 @@ pub mod doctor;
 pub mod exit;
 pub mod flags;
 pub mod out;
+pub mod resume;
+pub mod run;
+pub mod runs;
 pub mod runtime;
 pub mod show;
+pub mod task;
 pub mod trust;
 pub mod verify;
 
@@ -18,16 +22,18 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
 use self::exit::Exit;
+use crate::error::Result;
+use crate::exec::shim::Shim;
+use crate::tools;
 
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Discover(args) => discover::run(args),
-        Command::Show(args) => show::run(args, Cli::command, Vec::new),
-        Command::Adjudicate(args) => adjudicate::run(*args),
-        Command::Verify(args) => verify::run(args),
-        Command::Doctor(args) => doctor::run(args),
-        Command::Trust(args) => trust::run(args),
-    };
+    if let Some(shim) = Shim::detect() {
+        return ExitCode::from(shim.run().unwrap_or_else(|error| {
+            out::note(&format!("omnius: {error:#}"));
+            Shim::REFUSED
+        }));
+    }
+    let outcome = Cli::parse().command_or_task().and_then(dispatch);
     let exit = outcome.unwrap_or_else(|error| {
         out::note(&format!("error: {error}"));
         if let Some(hint) = &error.hint {
@@ -36,4 +42,18 @@ pub fn main() -> ExitCode {
         Exit::from(error.kind)
     });
     exit.into()
+}
+
+fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Run(args) => run::run(*args),
+        Command::Resume(args) => resume::run(*args),
+        Command::Runs(args) => runs::run(args),
+        Command::Discover(args) => discover::run(args),
+        Command::Show(args) => show::run(args, Cli::command, tools::specs),
+        Command::Adjudicate(args) => adjudicate::run(*args),
+        Command::Verify(args) => verify::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Trust(args) => trust::run(args),
+    }
 }

@@ -40,6 +40,8 @@ impl Signals {
     /// From now on SIGINT and SIGTERM wait for [`Self::next`] instead of ending the process.
     pub fn listen() -> Result<Self> {
         let listen = |kind| unix::signal(kind).context("cannot listen for signals");
+        // Past a limit on file size, a write then fails with an error that can be handled.
+        drop(listen(SignalKind::from_raw(nix::libc::SIGXFSZ))?);
         Ok(Self {
             interrupt: listen(SignalKind::interrupt())?,
             terminate: listen(SignalKind::terminate())?,

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use url::{Host, Url};
+use url::Url;
 
 use super::{ModelError, Protocol, Provider};
 use crate::text::one_line;
@@ -42,7 +42,7 @@ pub(super) struct Endpoint {
     pub key_source: Option<String>,
     /// Whether the user moved the URL from the provider's own.
     moved: bool,
-    base: Url,
+    pub base: Url,
     secrets: Vec<String>,
 }
 
@@ -155,12 +155,7 @@ impl Endpoint {
     }
 
     pub fn is_loopback(&self) -> bool {
-        match self.base.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-            Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
-            Some(Host::Domain(name)) => name.rsplit('.').next() == Some("localhost"),
-            None => false,
-        }
+        crate::http::is_loopback(&self.base)
     }
 
     /// The base URL without its credentials.

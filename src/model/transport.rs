@@ -2,7 +2,6 @@
 //! and space.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt, future};
 use reqwest::header::{CONTENT_TYPE, LOCATION};
-use reqwest::{Certificate, Client, ClientBuilder, Response, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, Response};
 use serde::de::DeserializeOwned;
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
@@ -41,27 +40,9 @@ pub(super) struct Transport {
 
 impl Transport {
     pub fn new(endpoint: Endpoint, environment: Environment<'_>) -> Result<Self, ModelError> {
-        // This fails only when a provider is installed already.
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but is light to build"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // The resolver would start a thread to learn this.
-        let loopback = [
-            (Ipv4Addr::LOCALHOST, 0).into(),
-            (Ipv6Addr::LOCALHOST, 0).into(),
-        ];
-        let mut builder = Client::builder()
-            .user_agent(concat!("omnius/", env!("CARGO_PKG_VERSION")))
+        let builder = crate::http::client(&endpoint.base)
             .default_headers(endpoint.headers.clone())
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .resolve_to_addrs("localhost", &loopback)
-            .tcp_nodelay(true);
-        if endpoint.is_loopback() {
-            builder = builder.no_proxy();
-        }
+            .connect_timeout(CONNECT_TIMEOUT);
         let client = trust(builder, &endpoint, environment)?
             .build()
             .map_err(|error| {

@@ -1,0 +1,186 @@
+//! The opening of a conversation: the system prompt, the project's instructions, a snapshot of the
+//! workspace and the task.
+
+use std::fmt::Write;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use ignore::DirEntry;
+
+use crate::config::{Actions, SandboxMode};
+use crate::error::Result;
+use crate::journal::{Opening, Step};
+use crate::objective::Amendment;
+use crate::tools::{self, Host};
+use crate::{text, workspace};
+
+const INSTRUCTIONS: &str = "AGENTS.md";
+const INSTRUCTION_BYTES: usize = 64 * 1024;
+const MOST_LISTED: usize = 60;
+/// A model with no tools is shown small files outright, which saves it the steps that it is worst at.
+const SHOWN_BYTES: usize = 1_500;
+const MOST_SHOWN: usize = 6;
+
+/// Opens the conversation, unless it is under way with the right kind of actions.
+pub fn open(host: &mut Host, needed: Option<Actions>) -> Result<()> {
+    let state = host.state();
+    let current = state.conversation.opening.as_ref();
+    let actions = (state.settings.options.actions.or(needed))
+        .or(current.map(|opening| opening.actions))
+        .unwrap_or(Actions::Tools);
+    let kept = current.filter(|opening| opening.actions == actions);
+    if kept.is_some() && state.conversation.briefed && state.turns > 0 {
+        return Ok(());
+    }
+    let opening = kept.cloned().unwrap_or_else(|| opening(host, actions));
+    let message = message(host, actions);
+    host.record(Step::Opened { opening, message }, &[])
+}
+
+fn opening(host: &Host, actions: Actions) -> Opening {
+    let (prompt, tools) = match actions {
+        Actions::Tools => (include_str!("prompts/tools.txt"), tools::listed()),
+        Actions::Schema => (include_str!("prompts/schema.txt"), Vec::new()),
+    };
+    Opening {
+        system: prompt.trim_end().to_owned() + &instructions(host),
+        tools,
+        actions,
+    }
+}
+
+/// Each AGENTS.md from the repository's root down to the workspace.
+fn instructions(host: &Host) -> String {
+    let top = repository(&host.root).unwrap_or(&host.root);
+    let folders: Vec<&Path> = host
+        .root
+        .ancestors()
+        .filter(|f| f.starts_with(top))
+        .collect();
+    let mut all = String::new();
+    for path in folders.iter().rev().map(|folder| folder.join(INSTRUCTIONS)) {
+        let Ok(real) = path.canonicalize() else {
+            continue;
+        };
+        // A link in a cloned repository must not send a file of the user's to the model.
+        let read = real
+            .starts_with(top)
+            .then(|| start_of(&real, INSTRUCTION_BYTES));
+        let Some((text, whole)) = read.flatten() else {
+            let path = path.display();
+            host.warn(&format!(
+                "skipping {path}: it is not a text file within the project"
+            ));
+            continue;
+        };
+        if !whole {
+            let (path, most) = (path.display(), INSTRUCTION_BYTES >> 10);
+            host.warn(&format!("only the first {most} KiB of {path} are used"));
+        }
+        let name = workspace::name(top, &path);
+        let _ = write!(
+            all,
+            "\n\nThe project's instructions, from {name}:\n{}",
+            text.trim()
+        );
+    }
+    all
+}
+
+fn repository(root: &Path) -> Option<&Path> {
+    root.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// The first `bytes` of a text file, and whether that is all of it.
+fn start_of(path: &Path, bytes: usize) -> Option<(String, bool)> {
+    let length = path.metadata().ok().filter(|found| found.is_file())?.len();
+    let mut start = Vec::new();
+    File::open(path)
+        .ok()?
+        .take(bytes as u64)
+        .read_to_end(&mut start)
+        .ok()?;
+    let text = text::decode(&start).replace("\r\n", "\n");
+    (!text.contains('\0')).then_some((text, length <= bytes as u64))
+}
+
+fn message(host: &Host, actions: Actions) -> String {
+    let (request, (names, whole)) = (&host.state().request, listing(&host.root));
+    let mut message = String::new();
+    if actions == Actions::Tools {
+        let git = repository(&host.root).map_or("", |_| ", in a git repository");
+        let read_only = host.sandbox.mode == SandboxMode::ReadOnly;
+        let access = if read_only { ", read-only" } else { "" };
+        let (root, system) = (host.root.display(), std::env::consts::OS);
+        let _ = writeln!(message, "Workspace: {root} ({system}{git}{access})");
+    }
+    let _ = match (&names[..], whole) {
+        ([], _) => writeln!(message, "The folder is empty."),
+        (_, true) => writeln!(message, "Files: {}", names.join(", ")),
+        (_, false) => writeln!(message, "Among its top level: {}", names.join(", ")),
+    };
+    if actions == Actions::Schema {
+        message += &small_files(host, &names);
+    }
+    if let Some(context) = &request.context {
+        let _ = writeln!(message, "\n<stdin>\n{}\n</stdin>", context.trim_end());
+    }
+    let _ = write!(message, "\nTask: {}", request.task);
+    for amendment in &host.objective().contract.amendments {
+        if let Amendment::Said { text, .. } = amendment {
+            let _ = write!(message, "\n{text}");
+        }
+    }
+    let protect = &host.state().settings.options.protect;
+    if !protect.is_empty() {
+        let _ = write!(
+            message,
+            "\n\n[host] Leave these as they are: {}",
+            protect.join(", ")
+        );
+    }
+    message
+}
+
+/// Every file if they are few, and else some of the top level. Either costs a bounded time.
+fn listing(root: &Path) -> (Vec<String>, bool) {
+    let entries = |depth| -> Vec<DirEntry> {
+        let walk = workspace::walk(root).max_depth(depth).build();
+        walk.flatten().skip(1).take(MOST_LISTED + 1).collect()
+    };
+    let all = entries(None);
+    let whole = all.len() <= MOST_LISTED;
+    let name = |entry: DirEntry| {
+        let folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        let name = text::one_line(&workspace::name(root, entry.path()), 200);
+        name + if folder { "/" } else { "" }
+    };
+    let listed = if whole { all } else { entries(Some(1)) };
+    let mut names: Vec<String> = listed.into_iter().map(name).collect();
+    names.sort();
+    (names, whole)
+}
+
+/// The files that the task names; or, if it names none, those of a tiny workspace that are not hidden.
+fn small_files(host: &Host, names: &[String]) -> String {
+    let task = &host.state().request.task;
+    let base = |name: &str| name.rsplit('/').next().unwrap_or_default().to_owned();
+    let files = || {
+        names
+            .iter()
+            .filter(|name| !name.ends_with('/') && *name != INSTRUCTIONS)
+    };
+    let mut wanted: Vec<&String> = files().filter(|name| task.contains(&base(name))).collect();
+    if wanted.is_empty() && files().count() <= MOST_SHOWN {
+        wanted.extend(files().filter(|name| !name.split('/').any(|part| part.starts_with('.'))));
+    }
+    let mut shown = String::new();
+    for name in wanted.into_iter().take(MOST_SHOWN) {
+        let path = host.root.join(name);
+        if let Some((text, true)) = start_of(&path, SHOWN_BYTES).filter(|_| !path.is_symlink()) {
+            let _ = writeln!(shown, "\n{name} contains:\n```\n{}\n```", text.trim_end());
+        }
+    }
+    shown
+}

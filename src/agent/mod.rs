@@ -1,0 +1,51 @@
+//! One run of the agent. `start` takes a request or a stopped run up, `cycle` is the loop, and
+//! `finish` turns the way that it ended into the result document.
+
+mod brief;
+mod cycle;
+mod finish;
+mod note;
+mod probe;
+mod reason;
+mod schema;
+mod start;
+mod turn;
+mod verify;
+
+pub use self::start::{Order, Origin};
+use crate::error::{Error, Result};
+use crate::journal::{ReasonKind, Report};
+use crate::model::ModelError;
+use crate::objective::Blocker;
+
+/// Why a cycle stopped.
+#[derive(Debug)]
+enum End {
+    Verified,
+    Answered,
+    Question,
+    Blocked(Blocker),
+    Paused(ReasonKind),
+    Provider(ModelError),
+    Interrupted,
+    Failed(Error),
+}
+
+/// Runs one cycle, until the host ends it or `stop` is ready. An error means that nothing ran.
+pub async fn run(order: Order, stop: impl Future<Output = ()>) -> Result<Report> {
+    let mut cycle = start::begin(order).await?;
+    let deadline = cycle.deadline;
+    let out_of_time = async {
+        match deadline {
+            Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+            None => std::future::pending().await,
+        }
+    };
+    let end = tokio::select! {
+        biased;
+        () = stop => End::Interrupted,
+        () = out_of_time => End::Paused(ReasonKind::MaxTime),
+        end = cycle.run() => end.unwrap_or_else(End::Failed),
+    };
+    finish::conclude(cycle, end).await
+}

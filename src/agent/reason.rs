@@ -1,0 +1,134 @@
+//! Why a run stopped short and what would lift it, in the host's words and from its facts alone.
+
+use super::End;
+use crate::config::SandboxMode;
+use crate::journal::{Reason, ReasonKind};
+use crate::objective::{Blocker, Effect, EffectState, EvidenceId, Outcome, Refusal};
+use crate::text::one_line;
+use crate::tools::Host;
+
+pub(super) fn of(host: &Host, end: &End) -> Option<Reason> {
+    Some(match end {
+        End::Verified | End::Answered => return None,
+        End::Question => {
+            let effect = host
+                .objective()
+                .ledger
+                .all()
+                .iter()
+                .rfind(|e| e.is_in_question())?;
+            let message = format!("{effect} is {}", effect.fate.describe());
+            reason(ReasonKind::Question, message, Some(rulings(effect)))
+        }
+        End::Blocked(blocker) => blocked(host, *blocker)?,
+        End::Paused(kind) => paused(*kind),
+        End::Provider(error) => reason(ReasonKind::Provider, error, error.hint.clone()),
+        End::Interrupted => reason(ReasonKind::Signal, "a signal stopped the run", None),
+        End::Failed(error) => reason(ReasonKind::Error, error, error.hint.clone()),
+    })
+}
+
+fn reason(kind: ReasonKind, message: impl ToString, hint: Option<String>) -> Reason {
+    Reason {
+        kind,
+        message: message.to_string(),
+        hint,
+        evidence: Vec::new(),
+    }
+}
+
+fn paused(kind: ReasonKind) -> Reason {
+    let bound = |flag: &str| {
+        let hint = format!("resume to go on for as long again, or with a higher {flag}");
+        reason(kind, format!("the run reached {flag}"), Some(hint))
+    };
+    match kind {
+        ReasonKind::MaxTurns => bound("--max-turns"),
+        ReasonKind::MaxTime => bound("--max-time"),
+        ReasonKind::MaxTokens => bound("--max-tokens"),
+        _ => {
+            let hint = "resume with advice as the answer, or with another --model";
+            reason(
+                kind,
+                "the model kept repeating itself with no progress",
+                Some(hint.into()),
+            )
+        }
+    }
+}
+
+fn blocked(host: &Host, blocker: Blocker) -> Option<Reason> {
+    let objective = host.objective();
+    let (reason, evidence) = match blocker {
+        Blocker::Effect(id) => {
+            let effect = objective.ledger.get(id)?;
+            (unsettled(effect), vec![effect.by])
+        }
+        Blocker::Denied(id, refusal) => (denied(host, id, refusal), vec![id]),
+        Blocker::Claimed => {
+            let claim = objective.claim.as_ref()?;
+            let denial =
+                claim
+                    .evidence
+                    .iter()
+                    .find_map(|id| match objective.outcomes[id.index()] {
+                        Outcome::Refused(refusal) if refusal.is_policy() => {
+                            Some(denied(host, *id, refusal))
+                        }
+                        _ => None,
+                    });
+            let known = denial.or(objective.ledger.unsettled().map(unsettled));
+            let hint = "remove the blocker, and resume".to_owned();
+            let (kind, hint) =
+                known.map_or((ReasonKind::Reported, Some(hint)), |r| (r.kind, r.hint));
+            (reason(kind, &claim.reason, hint), claim.evidence.clone())
+        }
+    };
+    Some(Reason { evidence, ..reason })
+}
+
+fn unsettled(effect: &Effect) -> Reason {
+    let message = format!("the effect {effect} is {}", effect.fate.describe());
+    match effect.fate.state() {
+        EffectState::Absent => {
+            let hint = "remove the cause of its failure, and resume";
+            reason(ReasonKind::EffectFailed, message, Some(hint.into()))
+        }
+        _ => reason(ReasonKind::EffectUnknown, message, Some(rulings(effect))),
+    }
+}
+
+fn rulings(effect: &Effect) -> String {
+    let text = match effect.fate.state() {
+        EffectState::Applied => "to let it repeat, put the word \"again\" in your answer",
+        _ => {
+            "see whether it happened; then resume with the answer \"done\" if so, or \"again\" if not"
+        }
+    };
+    text.into()
+}
+
+fn denied(host: &Host, id: EvidenceId, refusal: Refusal) -> Reason {
+    let result = one_line(
+        host.state().conversation.result(id).unwrap_or_default(),
+        300,
+    );
+    let (kind, hint) = match (refusal, host.sandbox.mode) {
+        (Refusal::Privilege, _) => (
+            ReasonKind::NeedsPrivilege,
+            "do that step yourself, and resume",
+        ),
+        (_, SandboxMode::ReadOnly) => {
+            (ReasonKind::Sandbox, "resume with --sandbox workspace-write")
+        }
+        _ => (
+            ReasonKind::Sandbox,
+            "resume with --add-dir DIR for the folder that it needs",
+        ),
+    };
+    reason(
+        kind,
+        format!("the last attempted change was refused: {result}"),
+        Some(hint.into()),
+    )
+}

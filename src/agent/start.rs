@@ -1,0 +1,332 @@
+//! Taking a run up. All that can be wrong with the settings is found before the journal is touched.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::cycle::Cycle;
+use super::note;
+use crate::config::{RunOptions, Source};
+use crate::digest::Digest;
+use crate::error::{Error, Result};
+use crate::event::{Event, Sink};
+use crate::exec::{Processes, Sandbox, Setup, TempFolder};
+use crate::journal::{Entry, Journal, Key, Request, RunId, Settings, State, Step, Store};
+use crate::model::{self, Model, ModelErrorKind};
+use crate::objective::recognise::Recognisers;
+use crate::objective::{Amendment, Fact, Limits, Ruling};
+use crate::tools::{self, Host, Watch};
+use crate::workspace::{Guard, Guarded};
+
+/// What a surface asks of the agent.
+pub struct Order {
+    pub store: Store,
+    pub origin: Origin,
+    /// As they are recorded.
+    pub settings: Settings,
+    pub model: model::Settings,
+    /// The user's own effect recognisers.
+    pub effects: Vec<Source>,
+    pub events: Sink,
+}
+
+pub enum Origin {
+    New {
+        id: RunId,
+        request: Request,
+        /// The entries of the run that this one follows up.
+        after: Vec<Entry>,
+        key: Option<Arc<Key>>,
+    },
+    Resumed {
+        journal: Box<Journal>,
+        answer: Option<String>,
+    },
+}
+
+pub(super) async fn begin(order: Order) -> Result<Cycle> {
+    let (started, store, options) = (Instant::now(), order.store, &order.settings.options);
+    let (id, earlier) = match &order.origin {
+        Origin::New { id, .. } => (id.clone(), None),
+        Origin::Resumed { journal, .. } => (journal.id.clone(), Some(journal.state())),
+    };
+    let (root, resumed) = (order.settings.workspace.clone(), earlier.is_some());
+    let finished = earlier.and_then(|state| state.stopped.clone());
+    let finished = finished.filter(|report| report.status.is_final());
+    let began = cycle_began(options)?;
+    let recognisers = recognisers(&order.effects)?;
+    let guard = guard(&root, &store, options, earlier)?;
+    let guarded = guarded(&guard, &store, earlier)?;
+    let temp = TempFolder::of(id.as_str())?;
+    let sandbox = Arc::new(sandbox(&root, &temp, options)?);
+    // The checks may show that no model is needed.
+    let model = match options.until.is_empty() && finished.is_none() {
+        true => open(&order.model).await?,
+        false => None,
+    };
+    let deadline = options.max_time.map(|time| started + Duration::from(time));
+    let mut entries = announce(earlier, order.settings, began, guarded);
+    let (journal, answer) = journal(&store, &root, order.origin, &mut entries)?;
+    let processes = Processes::new(Setup {
+        run: id.to_string(),
+        workspace: root.clone(),
+        sandbox: Arc::clone(&sandbox),
+        temp,
+        output: store.output(&id),
+        hidden: order.model.key_variables().map(String::from).collect(),
+    });
+    let mut host = Host {
+        journal,
+        store,
+        root,
+        sandbox,
+        processes,
+        recognisers,
+        guard,
+        watch: Watch::default(),
+        model: None,
+        events: order.events,
+        trackers: Vec::new(),
+    };
+    host.emit(Event::Started {
+        run_id: id.as_str(),
+        resumed,
+    });
+    if resumed {
+        host.processes.sweep(&host.spare()).await;
+        tools::abandon(&mut host)?;
+        host.tend()?;
+    }
+    for entry in entries {
+        host.record(entry.step, &entry.facts)?;
+    }
+    warn(&host);
+    if resumed && (finished.is_none() || answer.is_some()) {
+        hear(&mut host, answer)?;
+    }
+    if let Some(model) = model {
+        adopt(&mut host, model)?;
+    }
+    Ok(Cycle {
+        host,
+        model_settings: order.model,
+        deadline,
+        resumed,
+        finished,
+        asked: false,
+        objection: None,
+        misses: 0,
+    })
+}
+
+/// Makes this the run's model, also for the cycles to come.
+pub(super) fn adopt(host: &mut Host, model: Model) -> Result<()> {
+    host.emit(Event::Model {
+        name: model.name(),
+        because: model.chosen_because(),
+    });
+    let chose = Step::Chose {
+        model: model.name().into(),
+        base_url: model.settings().base_url,
+    };
+    host.model = Some(model);
+    host.record(chose, &[])
+}
+
+/// A provider's failure is met again at the first turn, where it leaves a run that can resume.
+async fn open(settings: &model::Settings) -> Result<Option<Model>> {
+    match Model::open(settings).await {
+        Err(error) if error.kind == ModelErrorKind::Usage => Err(error.into()),
+        opened => Ok(opened.ok()),
+    }
+}
+
+/// A new journal takes the `first` entries in as it is made, so that no crash can leave a request
+/// without its checks.
+fn journal(
+    store: &Store,
+    root: &Path,
+    origin: Origin,
+    first: &mut Vec<Entry>,
+) -> Result<(Journal, Option<String>)> {
+    let (id, request, mut entries, key) = match origin {
+        Origin::Resumed { journal, answer } => return Ok((*journal, answer)),
+        Origin::New {
+            id,
+            request,
+            after,
+            key,
+        } => (id, request, after, key),
+    };
+    let digest = Digest::of_parts([&request.task].into_iter().chain(&request.context));
+    let task = request.task.clone();
+    entries.push(Entry::now(
+        Step::Requested(request),
+        vec![Fact::Requested(digest)],
+    ));
+    entries.append(first);
+    let mut journal = store.create(&id, root, &task, entries)?;
+    if let Some(key) = key {
+        journal.sync()?;
+        key.bind(&id)?;
+    }
+    Ok((journal, None))
+}
+
+/// The entries that begin a cycle.
+fn announce(
+    earlier: Option<&State>,
+    mut settings: Settings,
+    began: Fact,
+    guarded: Guarded,
+) -> Vec<Entry> {
+    let checks = |options: &RunOptions| Amendment::Checks {
+        check: options.check.clone(),
+        until: options.until.clone(),
+    };
+    let old = earlier.map_or(checks(&RunOptions::default()), |state| {
+        checks(&state.settings.options)
+    });
+    let amended = Some(checks(&settings.options)).filter(|new| *new != old);
+    let facts = amended
+        .map(Fact::Amended)
+        .into_iter()
+        .chain([began])
+        .collect();
+    // Such a URL may hold a credential. Opening the model records it without.
+    settings
+        .model
+        .base_url
+        .take_if(|url| url.contains(['@', '?']));
+    vec![
+        Entry::now(Step::Guarded(guarded), Vec::new()),
+        Entry::now(Step::Began(Box::new(settings)), facts),
+    ]
+}
+
+/// Passes on what the user has said since the run stopped, if anything.
+fn hear(host: &mut Host, answer: Option<String>) -> Result<()> {
+    let question = host.objective().question.as_ref().map(|q| q.text.clone());
+    let facts = answer.clone().map(|text| {
+        let ruled = Fact::Ruled(Ruling::of(&text));
+        vec![ruled, Fact::Amended(Amendment::Said { text, question })]
+    });
+    let step = match host.state().conversation.briefed {
+        true => Step::Told(answer.unwrap_or(note::RESUMED.into())),
+        false => Step::Observed,
+    };
+    host.record(step, &facts.unwrap_or_default())
+}
+
+fn warn(host: &Host) {
+    if host
+        .guard
+        .has_globs_that_match_nothing(&host.state().guarded.files)
+    {
+        host.warn("--protect matches no file that exists now");
+    }
+    if host.sandbox.confines() && host.sandbox.allows(&host.store.root) {
+        host.warn(&format!(
+            "commands can write to the state folder {}; set OMNIUS_STATE_DIR to one outside the workspace",
+            host.store.root.display()
+        ));
+    }
+}
+
+fn cycle_began(options: &RunOptions) -> Result<Fact> {
+    if (options.check.iter().chain(&options.until)).any(|check| check.trim().is_empty()) {
+        return Err(
+            Error::usage("a check is empty, and would pass whatever happened")
+                .hint("see that the variable which holds it is set"),
+        );
+    }
+    let limits = match &options.stall_limits[..] {
+        [] => Some(Limits::default()),
+        given => Limits::new(given),
+    };
+    let limits = limits.ok_or_else(|| {
+        Error::usage(format!(
+            "--stall-limits takes three rising numbers from 2 to {}",
+            Limits::MOST
+        ))
+        .hint("the default is 2,4,6")
+    })?;
+    let repeatable = options.repeatable.clone();
+    Ok(Fact::CycleBegan { limits, repeatable })
+}
+
+fn recognisers(sources: &[Source]) -> Result<Recognisers> {
+    let mut recognisers = Recognisers::built_in();
+    for source in sources {
+        recognisers.add(&source.text).map_err(|cause| {
+            Error::usage(format!("{}: {cause}", source.path.display()))
+                .hint("`omnius show guide.recognisers` describes the format")
+        })?;
+    }
+    Ok(recognisers)
+}
+
+fn sandbox(root: &Path, temp: &TempFolder, options: &RunOptions) -> Result<Sandbox> {
+    let real = |folder: &PathBuf| {
+        root.join(folder).canonicalize().map_err(|cause| {
+            Error::usage(format!("--add-dir {}: {cause}", folder.display()))
+                .hint("give a folder that exists")
+        })
+    };
+    let mut granted: Vec<PathBuf> = options.add_dir.iter().map(real).collect::<Result<_>>()?;
+    granted.push(temp.path().into());
+    Sandbox::new(options.sandbox.unwrap_or_default(), root, granted)
+}
+
+fn guard(
+    root: &Path,
+    store: &Store,
+    options: &RunOptions,
+    earlier: Option<&State>,
+) -> Result<Guard> {
+    // A program stays a judge when the run deletes it, and does not become one when the run writes it.
+    let settled = |name: &str| {
+        let state = earlier?;
+        if state.guarded.files.contains_key(name) {
+            return Some(true);
+        }
+        (state.changed.contains(name) || state.written.contains(name)).then_some(false)
+    };
+    let checks = options.check.iter().chain(&options.until);
+    Guard::new(root, &store.root, &options.protect, checks, settled)
+}
+
+/// The protected files as they should be. What changed while the run was stopped is the user's.
+fn guarded(new: &Guard, store: &Store, earlier: Option<&State>) -> Result<Guarded> {
+    let mut files = new.scan();
+    let Some(state) = earlier else {
+        return Ok(Guarded {
+            files,
+            ..Guarded::default()
+        });
+    };
+    let old = &state.guarded;
+    let tampered = match &state.stopped {
+        Some(report) => report.changed_protected.iter().cloned().collect(),
+        None => {
+            let then = guard(
+                &state.settings.workspace,
+                store,
+                &state.settings.options,
+                earlier,
+            )?;
+            then.tampered(old, &then.scan())
+        }
+    };
+    for name in tampered {
+        match old.files.get(&name) {
+            Some(digest) => files.insert(name, *digest),
+            None => files.remove(&name),
+        };
+    }
+    let made_by_checks = old.made_by_checks.clone();
+    Ok(Guarded {
+        files,
+        made_by_checks,
+    })
+}

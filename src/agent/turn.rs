@@ -1,0 +1,153 @@
+//! One turn: tell the model what is open, ask it, and journal what it said.
+
+use super::cycle::Cycle;
+use super::{End, brief, note, schema, start};
+use crate::config::Actions;
+use crate::error::Result;
+use crate::event::Event;
+use crate::journal::Step;
+use crate::model::{Answered, Model, ModelError, ModelErrorKind, Progress, Request, ToolChoice};
+use crate::objective::{Decision, Delivery, Fact, urls};
+use crate::tools::{Host, Watch};
+
+/// How many unusable replies in a row are met with another request.
+const MOST_MISSES: u32 = 2;
+
+impl Cycle {
+    pub async fn turn(&mut self, decision: Decision) -> Result<Option<End>> {
+        let model = match self.model().await? {
+            Ok(model) => model,
+            Err(error) => return Ok(Some(End::Provider(error))),
+        };
+        if !std::mem::replace(&mut self.asked, true) {
+            brief::open(
+                &mut self.host,
+                (!model.calls_tools()).then_some(Actions::Schema),
+            )?;
+            // The scan starts after the first checks, whose own files are not the run's changes.
+            let host = &mut self.host;
+            host.watch = Watch::start(&host.root, &host.store.root, host.state().unaccounted_since);
+        }
+        if let Some(note) = note::compose(self, decision) {
+            self.host.record(Step::Told(note), &[])?;
+        }
+        self.objection = None;
+        let closing = decision == Decision::DeliverDue(Delivery::Closing);
+        let asked = ask(&self.host, &model, closing).await;
+        self.host.mind_the_background()?;
+        match asked {
+            Ok(answered) => self.replied(answered, closing).map(|()| None),
+            Err(error) => self.missed(error, closing),
+        }
+    }
+
+    async fn model(&mut self) -> Result<Result<Model, ModelError>> {
+        if let Some(model) = &self.host.model {
+            return Ok(Ok(model.clone()));
+        }
+        let opened = Model::open(&self.model_settings).await;
+        if let Ok(model) = &opened {
+            start::adopt(&mut self.host, model.clone())?;
+        }
+        Ok(opened)
+    }
+
+    fn replied(&mut self, Answered { reply, usage }: Answered, closing: bool) -> Result<()> {
+        self.misses = 0;
+        let text = reply.text.trim().to_owned();
+        self.host.emit(Event::Reply {
+            text: &text,
+            calls: reply.calls.len(),
+            tokens: self.host.state().usage.total() + usage.total(),
+        });
+        let mut facts = vec![Fact::TurnBegan { closing }];
+        if reply.calls.is_empty() {
+            facts.push(self.offer(text, false));
+        } else if urls::names_a_creation(self.host.objective(), &text) {
+            facts.push(Fact::Drafted(text));
+        }
+        self.host.record(Step::Replied { reply, usage }, &facts)
+    }
+
+    fn missed(&mut self, error: ModelError, closing: bool) -> Result<Option<End>> {
+        let missed = Step::Missed { usage: error.usage };
+        let state = self.host.state();
+        let may_switch = state.settings.options.actions.is_none() && !uses_schema(&self.host);
+        match error.kind {
+            ModelErrorKind::NoTools if may_switch => {
+                let text = "the model cannot call tools, so it gives its actions as JSON";
+                self.host.emit(Event::Notice { text });
+                return brief::open(&mut self.host, Some(Actions::Schema)).map(|()| None);
+            }
+            ModelErrorKind::Malformed | ModelErrorKind::Truncated => {
+                let turn = [Fact::TurnBegan { closing }, Fact::TurnEnded];
+                self.host.record(missed, &turn)?;
+                self.misses += 1;
+                if self.misses <= MOST_MISSES {
+                    self.host.emit(Event::Notice {
+                        text: &format!("asking again: {error}"),
+                    });
+                    let note = note::unusable(&error);
+                    return self.host.record(Step::Told(note), &[]).map(|()| None);
+                } else if self.host.objective().candidate().is_some() {
+                    return self.recall().map(|()| None);
+                }
+            }
+            _ => self.host.record(missed, &[])?,
+        }
+        Ok(Some(End::Provider(error)))
+    }
+}
+
+pub fn uses_schema(host: &Host) -> bool {
+    let opening = host.state().conversation.opening.as_ref();
+    opening.is_some_and(|opening| opening.actions == Actions::Schema)
+}
+
+/// A reply that has text or a call.
+async fn ask(host: &Host, model: &Model, closing: bool) -> Result<Answered, ModelError> {
+    let (state, events) = (host.state(), host.events.clone());
+    events(Event::Turn {
+        turn: state.turns + 1,
+    });
+    let opening = state.conversation.opening.as_ref();
+    let request = Request {
+        system: opening.map_or("", |opening| &opening.system),
+        messages: &state.conversation.messages,
+        tools: opening.map_or(&[], |opening| &opening.tools),
+        tool_choice: match closing {
+            true => ToolChoice::None,
+            false => ToolChoice::Auto,
+        },
+        ..Request::default()
+    };
+    let mut progress = |progress: Progress<'_>| match progress {
+        Progress::Text(text) => events(Event::Delta { text }),
+        Progress::Reasoning(_) => {}
+        Progress::Retry {
+            attempt,
+            wait,
+            cause,
+        } => events(Event::Retry {
+            attempt,
+            wait_ms: wait.as_millis() as u64,
+            cause,
+        }),
+    };
+    let answered = match uses_schema(host) {
+        true => schema::ask(state, model, request, &mut progress).await?,
+        false => model.ask(&request, &mut progress).await?,
+    };
+    if answered.reply.calls.is_empty() && answered.reply.text.trim().is_empty() {
+        return Err(unusable("the reply had no text and no call", &answered));
+    }
+    Ok(answered)
+}
+
+pub fn unusable(why: &str, answered: &Answered) -> ModelError {
+    ModelError {
+        usage: answered.usage,
+        hint: Some("resume the run, or name another model with --model".into()),
+        ..ModelError::new(ModelErrorKind::Malformed, why)
+    }
+}

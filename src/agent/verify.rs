@@ -1,0 +1,131 @@
+//! Verifying one criterion, and journaling the receipt.
+
+use std::collections::BTreeSet;
+
+use super::probe;
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::exec::Launch;
+use crate::journal::Step;
+use crate::objective::{
+    Criterion, CriterionId, Fact, Receipt, Source, Verdict, Verifier, fingerprint,
+};
+use crate::tools::Host;
+
+/// What a verifier found, and its words for the model.
+pub struct Found {
+    pub verdict: Verdict,
+    pub text: String,
+    /// Protected paths that the check itself made.
+    made: BTreeSet<String>,
+}
+
+impl Found {
+    pub fn new(verdict: Verdict, text: impl Into<String>) -> Self {
+        Self {
+            verdict,
+            text: text.into(),
+            made: BTreeSet::new(),
+        }
+    }
+}
+
+pub async fn run(host: &mut Host, id: CriterionId) -> Result<()> {
+    let criterion = host.objective().contract.criterion(id).cloned();
+    let criterion =
+        criterion.ok_or_else(|| Error::failed(format!("there is no criterion {id}")))?;
+    let description = &criterion.description;
+    host.emit(Event::Check {
+        criterion: id,
+        description,
+    });
+    let jobs = host.processes.active_jobs();
+    let found = match &criterion.verifier {
+        Some(Verifier::Command(command)) => guarded(host, &criterion, command).await?,
+        Some(Verifier::Probe(probe)) => probe::run(probe, criterion.effect.is_some()).await,
+        None => Found::new(Verdict::VerifierInvalid, "it has no check"),
+    };
+    host.emit(Event::CheckResult {
+        criterion: id,
+        description,
+        outcome: found.verdict,
+        text: &found.text,
+    });
+    let mut facts = vec![Fact::Verified(Receipt {
+        criterion: id,
+        revision: host.objective().revision,
+        verdict: found.verdict,
+        // A pass is never compared with another.
+        output: fingerprint(if found.verdict.satisfies() {
+            ""
+        } else {
+            &found.text
+        }),
+    })];
+    // A job that ended meanwhile may have written after the check looked.
+    if host.processes.active_jobs() < jobs {
+        facts.push(Fact::Touched);
+    }
+    let step = Step::Checked {
+        criterion: id,
+        text: found.text,
+        made: found.made,
+    };
+    host.record(step, &facts)?;
+    host.tend().map(drop)
+}
+
+/// Runs a check, which counts only if the protected files are intact both before and after it.
+async fn guarded(host: &mut Host, criterion: &Criterion, command: &str) -> Result<Found> {
+    let before = host.guard.scan();
+    let mut tampered = host.guard.tampered(&host.state().guarded, &before);
+    if tampered.is_empty() {
+        let mut found = check(host, criterion, command).await?;
+        tampered = host
+            .guard
+            .tampered(&host.state().guarded, &host.guard.scan());
+        if criterion.source == Source::User {
+            let added = tampered.extract_if(.., |name| !before.contains_key(name));
+            found.made = added.collect();
+        }
+        if tampered.is_empty() {
+            return Ok(found);
+        }
+    }
+    let names = Vec::from_iter(tampered.into_iter().take(20)).join(", ");
+    let text = format!("no check counts until these protected files are as they were: {names}");
+    Ok(Found::new(Verdict::VerifierInvalid, text))
+}
+
+async fn check(host: &mut Host, criterion: &Criterion, command: &str) -> Result<Found> {
+    let limit = host.state().settings.options.check_timeout();
+    let launch = Launch {
+        name: format!("{}-{}", criterion.id, host.objective().revision),
+        command,
+        variables: Vec::new(),
+        lasting: false,
+        shown: host.shown(),
+    };
+    let mut job = match host.processes.spawn(&launch) {
+        Ok(job) => job,
+        Err(cause) => {
+            let text = format!("it did not start: {cause}");
+            return Ok(Found::new(Verdict::VerifierInvalid, text));
+        }
+    };
+    let in_time = tokio::time::timeout(limit, job.wait()).await.is_ok();
+    // Whatever a check leaves running could change the files that it has vouched for.
+    let exit =
+        (job.stop().await).map_err(|cause| Error::failed(format!("lost a check: {cause}")))?;
+    let output = job.take_output();
+    host.processes.release(job);
+    let status = match in_time {
+        true => exit.to_string(),
+        false => format!("timed out after {}", humantime::format_duration(limit)),
+    };
+    let verdict = Verdict::of_exit(in_time.then(|| exit.status()));
+    Ok(Found::new(
+        verdict,
+        format!("{status}\n{output}").trim_end(),
+    ))
+}

@@ -1,0 +1,129 @@
+//! A run's events on stderr: plain lines for a log, with one live line below them on a terminal.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Map, Value};
+
+use crate::cli::out;
+use crate::event::Event;
+use crate::objective::{Outcome, Rung};
+use crate::text::one_line;
+
+const WIDTH: usize = 160;
+
+pub struct Progress {
+    quiet: bool,
+    live: Option<ProgressBar>,
+}
+
+impl Progress {
+    pub fn new(quiet: bool) -> Self {
+        let template = "{spinner} {elapsed} {prefix:.dim}{wide_msg}";
+        let style = || ProgressStyle::with_template(template).expect("the template is valid");
+        let live = (!quiet && std::io::stderr().is_terminal())
+            .then(|| ProgressBar::new_spinner().with_style(style()));
+        Self { quiet, live }
+    }
+
+    pub fn show(&self, event: Event) {
+        if let Some(live) = &self.live {
+            update(live, event);
+        }
+        match event {
+            Event::Warning { text } => self.print(&format!("warning: {text}")),
+            // A model that nobody named is worth a line even to a quiet caller.
+            Event::Model {
+                name,
+                because: Some(because),
+            } => self.print(&format!("using {name}, because {because}")),
+            _ if self.quiet => {}
+            _ => line(event).iter().for_each(|line| self.print(line)),
+        }
+    }
+
+    /// Something about the run that a quiet caller needs too.
+    pub fn notice(&self, text: &str) {
+        self.print(text);
+    }
+
+    pub fn clear(&self) {
+        self.live.iter().for_each(ProgressBar::finish_and_clear);
+    }
+
+    fn print(&self, text: &str) {
+        match &self.live {
+            Some(live) if !live.message().is_empty() => live.suspend(|| out::note(text)),
+            _ => out::note(text),
+        }
+    }
+}
+
+fn update(live: &ProgressBar, event: Event) {
+    let doing = match event {
+        Event::Started { .. } => {
+            live.enable_steady_tick(Duration::from_millis(100));
+            "starting".into()
+        }
+        Event::Reply { tokens, .. } => return live.set_prefix(format!("{tokens} tokens · ")),
+        Event::Turn { turn } => format!("turn {turn}: the model is thinking"),
+        Event::Call {
+            tool, arguments, ..
+        } => describe_call(tool, arguments),
+        Event::Check { description, .. } => format!("checking {}", one_line(description, WIDTH)),
+        _ => return,
+    };
+    live.set_message(doing);
+}
+
+/// The event's line in a log, if it has one.
+fn line(event: Event) -> Option<String> {
+    Some(match event {
+        Event::Started { run_id, resumed } => {
+            format!("run {run_id}{}", if resumed { ", resumed" } else { "" })
+        }
+        Event::Model { name, .. } => format!("using {name}"),
+        Event::Notice { text } | Event::Warning { text } => text.into(),
+        Event::Retry { wait_ms, cause, .. } => {
+            format!("trying again in {:.1} s: {cause}", wait_ms as f64 / 1e3)
+        }
+        Event::Reply { text, calls, .. } if calls > 0 && !text.is_empty() => {
+            format!("  {}", one_line(text, WIDTH))
+        }
+        Event::Call {
+            id,
+            tool,
+            arguments,
+        } => format!("{id} {}", describe_call(tool, arguments)),
+        Event::CallResult { id, outcome, text } if outcome != Outcome::Succeeded => {
+            format!("{id} → {}", one_line(text, WIDTH))
+        }
+        Event::Effect {
+            id,
+            kind,
+            target,
+            state,
+        } => format!("{id} {kind} {}: {state}", one_line(target, WIDTH)),
+        Event::CheckResult {
+            criterion,
+            description,
+            outcome,
+            ..
+        } => format!("{criterion} {}: {outcome}", one_line(description, WIDTH)),
+        Event::NoDelta { rung } => match rung {
+            Rung::Scrutiny => "no progress: the model is told to look again".into(),
+            _ => "no progress: a different action is required".into(),
+        },
+        _ => return None,
+    })
+}
+
+/// A call by its most telling argument.
+pub fn describe_call(tool: &str, arguments: &Map<String, Value>) -> String {
+    let telling = ["command", "path", "question", "reason", "need", "id"];
+    let text = telling
+        .iter()
+        .find_map(|name| arguments.get(*name)?.as_str());
+    one_line(&format!("{tool} {}", text.unwrap_or_default()), WIDTH)
+}

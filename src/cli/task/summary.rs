@@ -1,0 +1,157 @@
+//! The closing summary of a run, in the host's words.
+
+use crate::journal::{CriterionReport, EffectReport, Report, Standing, Status};
+use crate::objective::urls::Provenance;
+use crate::objective::{EffectState, Source};
+use crate::text::{count, one_line};
+
+const MOST_NAMES: usize = 20;
+
+/// When `quiet`, only what a caller must not miss.
+pub fn lines(report: &Report, quiet: bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !quiet || !report.status.is_final() {
+        lines.push(format!(
+            "{} after {}, {} tokens in and {} out",
+            report.status,
+            count(report.turns as usize, "turn"),
+            report.usage.input_tokens,
+            report.usage.output_tokens,
+        ));
+        lines.extend(facts(report));
+    }
+    lines.extend(cautions(report));
+    if let Some(reason) = &report.reason {
+        let label = match report.status {
+            Status::Failed | Status::ProviderError => "error",
+            _ => "reason",
+        };
+        lines.push(format!("{label}: {}", reason.message));
+        lines.extend(reason.hint.iter().map(|hint| format!("hint: {hint}")));
+    }
+    lines.extend(
+        report
+            .resume
+            .iter()
+            .map(|command| format!("to go on: {command}")),
+    );
+    lines
+}
+
+/// Where the criteria and the effects stand.
+pub fn standing(criteria: &[CriterionReport], effects: &[EffectReport]) -> Vec<String> {
+    let mut lines: Vec<String> = criteria.iter().flat_map(criterion).collect();
+    for effect in effects.iter().take(MOST_NAMES) {
+        let (kind, target) = (&effect.kind, one_line(&effect.target, 200));
+        lines.push(format!("  effect {kind} {target}: {}", effect.state));
+    }
+    if effects.len() > MOST_NAMES {
+        lines.push(format!(
+            "  and {}",
+            count(effects.len() - MOST_NAMES, "more effect")
+        ));
+    }
+    lines
+}
+
+fn facts(report: &Report) -> Vec<String> {
+    let mut lines = standing(&report.criteria, &report.effects);
+    lines.extend(names("  changed", &report.changed_files));
+    lines.extend(names("  changed tests", &report.changed_tests));
+    lines.extend(names("  left out", &report.exclusions));
+    lines.extend(names("  unknown", &report.unknowns));
+    let failure = report
+        .last_failure
+        .as_ref()
+        .filter(|_| report.question.is_none());
+    if let Some(failure) = failure {
+        let end: Vec<&str> = failure.lines().rev().take(12).collect();
+        lines.push("  last failure:".into());
+        lines.extend(
+            end.iter()
+                .rev()
+                .map(|line| format!("    {}", one_line(line, 200))),
+        );
+    }
+    lines
+}
+
+fn criterion(criterion: &CriterionReport) -> Vec<String> {
+    let standing = match criterion.status {
+        Standing::Satisfied => "holds",
+        Standing::Open => "open",
+        Standing::Unchecked => "not checked",
+    };
+    let whose = match criterion.source {
+        Source::User => "",
+        Source::Host => " (the host's)",
+        Source::Model => " (the model's own)",
+    };
+    let first = format!(
+        "  {standing}: {}{whose}",
+        one_line(&criterion.description, 200)
+    );
+    let replaced = criterion.replaced.iter().map(|old| {
+        let (check, reason) = (one_line(&old.check, 100), one_line(&old.reason, 200));
+        format!("    its check was `{check}`, until: {reason}")
+    });
+    [first].into_iter().chain(replaced).collect()
+}
+
+fn cautions(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
+    if report.already_satisfied {
+        lines.push(
+            "already satisfied: every --until passed at the start, so no model was called".into(),
+        );
+    }
+    let acted = report
+        .effects
+        .iter()
+        .any(|effect| effect.state == EffectState::Applied);
+    if report.status == Status::Answered && (acted || !report.changed_files.is_empty()) {
+        let what = if acted { "the outside world" } else { "files" };
+        lines.push(format!(
+            "warning: not verified: the run changed {what}, and no check of yours was run (see --check)"
+        ));
+    }
+    lines.extend(names(
+        "warning: protected files were changed",
+        &report.changed_protected,
+    ));
+    let unbacked = report
+        .urls
+        .iter()
+        .filter(|url| url.receipt == Provenance::None);
+    let (shown, withheld): (Vec<String>, Vec<String>) = (unbacked.map(|url| url.url.clone()))
+        .partition(|url| {
+            report
+                .answer
+                .as_ref()
+                .is_some_and(|answer| answer.contains(url))
+        });
+    lines.extend(names("warning: no receipt for", &shown));
+    if !withheld.is_empty() {
+        lines.push(format!(
+            "warning: withheld {} with no receipt",
+            count(withheld.len(), "URL")
+        ));
+    }
+    for process in &report.processes {
+        let (pid, command) = (process.id.pid, one_line(&process.command, 200));
+        lines.push(format!("still running, as process {pid}: {command}"));
+    }
+    lines
+}
+
+fn names(label: &str, names: &[String]) -> Option<String> {
+    let mut shown: Vec<String> = names
+        .iter()
+        .take(MOST_NAMES)
+        .map(|name| one_line(name, 200))
+        .collect();
+    if names.len() > MOST_NAMES {
+        shown.push(format!("and {} more", names.len() - MOST_NAMES));
+    }
+    (!names.is_empty()).then(|| format!("{label}: {}", shown.join(", ")))
+}

@@ -1,0 +1,39 @@
+//! What every HTTP client of omnius starts from.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use reqwest::{Client, ClientBuilder, redirect};
+use url::{Host, Url};
+
+/// A client for requests to the host of `url`. It follows no redirect, so no header can stray.
+pub fn client(url: &Url) -> ClientBuilder {
+    // This fails only when a provider is installed already.
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is light to build"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // The resolver would start a thread to learn this.
+    let loopback = [
+        (Ipv4Addr::LOCALHOST, 0).into(),
+        (Ipv6Addr::LOCALHOST, 0).into(),
+    ];
+    let builder = Client::builder()
+        .user_agent(concat!("omnius/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .resolve_to_addrs("localhost", &loopback)
+        .tcp_nodelay(true);
+    match is_loopback(url) {
+        true => builder.no_proxy(),
+        false => builder,
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Domain(name)) => name.rsplit('.').next() == Some("localhost"),
+        None => false,
+    }
+}
