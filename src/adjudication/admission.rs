@@ -21,7 +21,7 @@ const MAX_ID_CHARS: usize = 128;
 const MAX_EVIDENCE_BYTES: usize = 2 << 20;
 
 /// Supplies the evidence that the host vouches for.
-pub trait Resolver: Sync {
+pub trait Resolver {
     /// Opens `path` evidence, under the caller's rule of what may be read.
     fn open(&self, path: &str) -> io::Result<File>;
 

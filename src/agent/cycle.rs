@@ -69,13 +69,12 @@ impl Cycle {
     }
 
     fn bound(&self) -> Option<ReasonKind> {
-        let state = self.host.state();
-        let tokens = state.usage.total() - state.before_cycle.1;
-        let most = state.settings.options.max_tokens;
         if self.turns_left() == 0 {
             Some(ReasonKind::MaxTurns)
         } else {
-            (most.is_some_and(|most| tokens >= most.get())).then_some(ReasonKind::MaxTokens)
+            self.host
+                .is_out_of_tokens()
+                .then_some(ReasonKind::MaxTokens)
         }
     }
 

@@ -59,6 +59,13 @@ impl Host {
             .clamp(1_500, 20_000)
     }
 
+    /// Whether this cycle has reached `--max-tokens`.
+    pub fn is_out_of_tokens(&self) -> bool {
+        let state = self.state();
+        let spent = state.usage.total() - state.before_cycle.1;
+        (state.settings.options.max_tokens).is_some_and(|most| spent >= most.get())
+    }
+
     pub fn record(&mut self, step: Step, facts: &[Fact]) -> Result<()> {
         let first = self.objective().ledger.next_id();
         self.journal.record(step, facts)?;

@@ -1,5 +1,6 @@
 //! The tools that a model calls, and the one path from a call to its journaled result.
 
+mod adjudicate;
 mod ask;
 mod blocked;
 mod discover;
@@ -28,7 +29,7 @@ use crate::objective::intent::Footprint;
 use crate::objective::{Action, Fact, Fate, Outcome, Refusal};
 
 /// In every request, in this order.
-const LISTED: [fn() -> ToolSpec; 9] = [
+const LISTED: [fn() -> ToolSpec; 10] = [
     shell::spec,
     read::spec,
     write::spec,
@@ -36,6 +37,7 @@ const LISTED: [fn() -> ToolSpec; 9] = [
     objective::spec,
     ask::spec,
     blocked::spec,
+    adjudicate::spec,
     discover::spec,
     discover::use_spec,
 ];
@@ -129,6 +131,7 @@ async fn run(host: &mut Host, call: &Call) -> Ran {
         "objective" => objective::run(host, parse(&arguments)?),
         "ask" => ask::run(parse(&arguments)?),
         "blocked" => blocked::run(host, parse(&arguments)?),
+        "adjudicate" => adjudicate::run(host, parse(&arguments)?).await,
         "discover" => discover::run(parse(&arguments)?),
         "job" => job::run(host, parse(&arguments)?).await,
         _ => {

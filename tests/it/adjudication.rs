@@ -1,5 +1,6 @@
 //! `omnius adjudicate` and `omnius verify`, against a scripted panel.
 
+mod agent;
 mod batch;
 mod held;
 mod input;

@@ -129,5 +129,10 @@ fn the_catalog_puts_adjudication_first_for_an_impasse() {
         "--json",
     ]));
     let results = ran.exits(0).json()["results"].take();
-    assert_eq!(results[0]["id"], "workflow.evidence-bound-adjudication");
+    let mut first = [0, 1].map(|at| results[at]["id"].as_str().unwrap());
+    first.sort_unstable();
+    assert_eq!(
+        first,
+        ["tool.adjudicate", "workflow.evidence-bound-adjudication"]
+    );
 }
