@@ -35,9 +35,9 @@ class Answer:
         return gained / sum(gains[: len(self.relevant)])
 
 
-def discover(binary: str, query: str, catalog: Path | None) -> list[str]:
+def discover(program: list[str], query: str, catalog: Path | None) -> list[str]:
     source = ["--catalog", str(catalog)] if catalog else []
-    command = [binary, "discover", "--json", "--limit", str(DEPTH), *source]
+    command = [*program, "--json", "--limit", str(DEPTH), *source]
     done = subprocess.run([*command, "--", query], capture_output=True, check=False)
     # Exit 1 with a document is "no match". Any other failure must not pass for a miss.
     if done.returncode not in (0, 1) or not done.stdout:
@@ -45,7 +45,7 @@ def discover(binary: str, query: str, catalog: Path | None) -> list[str]:
     return [result["id"] for result in json.loads(done.stdout)["results"]]
 
 
-def ask(binary: str, needs: Path, catalog: Path | None) -> list[Answer]:
+def ask(program: list[str], needs: Path, catalog: Path | None) -> list[Answer]:
     lines = needs.read_text(encoding="utf-8-sig").split("\n")
     rows = [json.loads(line) for line in lines if line.strip()]
     if not rows:
@@ -54,13 +54,13 @@ def ask(binary: str, needs: Path, catalog: Path | None) -> list[Answer]:
         Answer(
             row["query"],
             frozenset(row["relevant"]),
-            discover(binary, row["query"], catalog),
+            discover(program, row["query"], catalog),
         )
         for row in rows
     ]
 
 
-def score_sets(binary: str, data: Path, split: str) -> float:
+def score_sets(program: list[str], data: Path, split: str) -> float:
     """Prints a row for each set, and returns the mean nDCG@5 in percent."""
     catalogs = sorted(data.glob("*/catalog.json"))
     if not catalogs:
@@ -68,7 +68,7 @@ def score_sets(binary: str, data: Path, split: str) -> float:
     print("| set | needs | hit@1 | hit@5 | nDCG@5 | no match |\n" + "|---" * 6 + "|")
     rows = []
     for catalog in catalogs:
-        answers = ask(binary, catalog.with_name(f"{split}.jsonl"), catalog)
+        answers = ask(program, catalog.with_name(f"{split}.jsonl"), catalog)
         each = [(a.hit(1), a.hit(DEPTH), a.ndcg(), not a.found) for a in answers]
         rows.append([100 * fmean(column) for column in zip(*each)])
         print_row(catalog.parent.name, str(len(answers)), rows[-1])
@@ -81,12 +81,12 @@ def print_row(name: str, needs: str, figures: list[float]) -> None:
     print("|", " | ".join([name, needs, *(f"{f:.1f}" for f in figures)]), "|")
 
 
-def score_needs(binary: str, needs: Path) -> float:
+def score_needs(program: list[str], needs: Path) -> float:
     """Prints each miss, and returns the percentage of needs met in the top three.
 
     A need with no relevant entry is met by "no match", and is counted apart.
     """
-    answers = ask(binary, needs, None)
+    answers = ask(program, needs, None)
     for a in answers:
         if not a.hit(3) and (a.relevant or a.found):
             print(f"miss: {a.query!r} wants {sorted(a.relevant)}, got {a.found[:3]}")
@@ -110,6 +110,7 @@ def main() -> None:
     what.add_argument("--needs", type=Path, help="needs for the built-in catalog")
     parser.add_argument("--split", default="dev", help="a set's needs are SPLIT.jsonl")
     parser.add_argument("--binary", default="target/release/omnius")
+    parser.add_argument("--semantic", action="store_true", help="downloads 91 MB")
     parser.add_argument(
         "--at-least",
         type=float,
@@ -117,12 +118,13 @@ def main() -> None:
         help="fail if the mean nDCG@5, or the share in the top three, is lower",
     )
     args = parser.parse_args()
+    program = [args.binary, "discover", *(["--semantic"] if args.semantic else [])]
     with tempfile.TemporaryDirectory() as cache:
         os.environ["OMNIUS_CACHE_DIR"] = cache
         if args.needs:
-            figure = score_needs(args.binary, args.needs)
+            figure = score_needs(program, args.needs)
         else:
-            figure = score_sets(args.binary, args.data, args.split)
+            figure = score_sets(program, args.data, args.split)
     if figure < args.at_least:
         sys.exit(f"{figure:.1f} is below {args.at_least:g}")
 

@@ -8,6 +8,7 @@ mod cache;
 mod entry;
 mod file;
 mod index;
+mod meaning;
 mod need;
 mod pack;
 mod parse;
@@ -30,6 +31,7 @@ pub use self::entry::{
     Entry, EntryId, FailureMode, Intent, Interface, Reference, Step, Verification,
 };
 use self::index::Field;
+pub use self::meaning::{Encoder, Meanings};
 use self::reader::Reader;
 use crate::error::Result;
 
@@ -108,10 +110,14 @@ impl Catalog {
 
     /// The best entries first, and none if nothing answers the need.
     pub fn search(&self, query: Query<'_>) -> Result<Vec<Hit>> {
-        let mut scores = match query.need.trim() {
+        let scores = match query.need.trim() {
             "" => (0..self.reader.size()).map(|doc| (doc, 0.0)).collect(),
             need => rank::scores(&self.reader, need)?,
         };
+        self.best(scores, query)
+    }
+
+    fn best(&self, mut scores: Vec<(DocId, f32)>, query: Query<'_>) -> Result<Vec<Hit>> {
         if let Some(kind) = query.kind {
             let of_kind = self.reader.docs(Field::Kind, &key(kind))?;
             scores.retain(|(doc, _)| of_kind.binary_search(doc).is_ok());

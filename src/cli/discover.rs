@@ -9,11 +9,12 @@ use console::measure_text_width;
 use serde::Serialize;
 
 use super::exit::Exit;
-use super::out;
+use super::{out, runtime, waiting};
 use crate::catalog::render::SUMMARY_WIDTH;
-use crate::catalog::{self, Catalog, EntryId, Hit, Intent, Query};
+use crate::catalog::{self, Catalog, EntryId, Hit, Intent, Meanings, Query};
 use crate::config::dirs;
 use crate::error::{Error, Result};
+use crate::model::{self, Environment};
 use crate::text::one_line;
 
 /// Lines longer than this are hard to read, however wide the terminal.
@@ -38,6 +39,9 @@ pub struct Args {
     /// List only entries of this kind, such as command, tool, provider, workflow or guide
     #[arg(long)]
     kind: Option<String>,
+    /// Match by meaning as well as by words. The first use downloads a model of 91 MB
+    #[arg(long)]
+    semantic: bool,
     #[command(flatten)]
     source: Source,
     /// Print one JSON document
@@ -139,11 +143,15 @@ fn find(catalog: &Catalog, args: &Args) -> Result<Found> {
         None if args.source.is_embedded() => return starting_points(catalog, limit(usize::MAX)),
         None => limit(FIRST_ENTRIES),
     };
-    let results = catalog.search(Query {
+    let query = Query {
         need: &need,
         kind,
         limit,
-    })?;
+    };
+    let results = match args.semantic && !need.trim().is_empty() {
+        true => search_by_meaning(catalog, query)?,
+        false => catalog.search(query)?,
+    };
     if let Some(kind) = kind.filter(|_| results.is_empty()) {
         check_kind(catalog, kind)?;
     }
@@ -151,6 +159,12 @@ fn find(catalog: &Catalog, args: &Args) -> Result<Found> {
         results,
         intents: Vec::new(),
     })
+}
+
+fn search_by_meaning(catalog: &Catalog, query: Query<'_>) -> Result<Vec<Hit>> {
+    let audience = waiting::audience(false);
+    let encoder = runtime::block_on(model::open_encoder(&audience, Environment::PROCESS))?;
+    Meanings::of(catalog, &*encoder, dirs::cache().ok().as_deref())?.search(query)
 }
 
 fn starting_points(catalog: &Catalog, limit: usize) -> Result<Found> {

@@ -12,8 +12,8 @@ use self::providers::Surveyed;
 use self::settings::{Folders, Setting};
 use super::exit::Exit;
 use super::flags::{ModelFlags, WorkspaceFlag};
-use super::out;
 use super::runtime::block_on;
+use super::{out, waiting};
 use crate::config::Config;
 use crate::error::Result;
 use crate::model::{ModelError, ModelErrorKind};
@@ -88,7 +88,10 @@ pub fn run(args: Args) -> Result<Exit> {
 async fn examine(args: &Args) -> Result<Findings> {
     let workspace = args.workspace.resolve()?;
     let config = Config::load(&workspace)?;
-    let resolved = args.model.resolve(&config);
+    let mut resolved = args.model.resolve(&config);
+    if !args.probe {
+        resolved.audience = waiting::onlooker();
+    }
     let providers = providers::survey(&resolved, &args.providers).await?;
     let mut problems = Vec::new();
     let model = if args.providers.is_empty() || args.probe {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::out;
+use super::{out, waiting};
 use crate::config::{Config, ModelOptions};
 use crate::error::{Error, Result};
 use crate::model;
@@ -17,7 +17,10 @@ pub struct ModelFlags {
 
 impl ModelFlags {
     pub fn resolve(&self, config: &Config) -> model::Settings {
-        (&self.options.clone().over(config.model.clone())).into()
+        model::Settings {
+            audience: waiting::audience(false),
+            ..(&self.options.clone().over(config.model.clone())).into()
+        }
     }
 }
 

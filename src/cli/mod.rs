@@ -15,6 +15,7 @@ pub mod show;
 pub mod task;
 pub mod trust;
 pub mod verify;
+pub mod waiting;
 
 use std::process::ExitCode;
 

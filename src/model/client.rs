@@ -1,12 +1,11 @@
-//! A model that is ready to be asked, and the loop that gets one whole reply from it.
+//! A model behind a server, and the loop that gets one whole reply from it.
 
-use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::choose::{Choice, choose};
+use super::choose::Choice;
 use super::codec::waiver::Waivers;
 use super::codec::{Codec, Flow, Target};
 use super::draft::{Draft, Finish};
@@ -15,8 +14,8 @@ use super::fault::Fault;
 use super::retry::Retries;
 use super::transport::{GRACE, Transport};
 use super::{
-    Environment, ModelError, ModelErrorKind, Price, Protocol, Quirk, Reply, Request, Settings,
-    Usage, listing, size,
+    ModelError, ModelErrorKind, Price, Protocol, Quirk, Reply, Request, Settings, Usage, listing,
+    size,
 };
 
 /// A CPU can take this long to load a model and read a long prompt.
@@ -49,7 +48,7 @@ pub enum Progress<'a> {
 
 /// Clones share their connections and what has been learnt about the server.
 #[derive(Clone)]
-pub struct Model(Arc<Inner>);
+pub(super) struct Remote(Arc<Inner>);
 
 struct Inner {
     name: String,
@@ -66,18 +65,8 @@ struct Learnt {
     waivers: Waivers,
 }
 
-impl Model {
-    /// Picks the model and checks the settings. Only Ollama is contacted, to learn about its model.
-    pub async fn open(settings: &Settings) -> Result<Self, ModelError> {
-        Self::open_in(settings, Environment::PROCESS).await
-    }
-
-    pub async fn open_in(
-        settings: &Settings,
-        environment: Environment<'_>,
-    ) -> Result<Self, ModelError> {
-        settings.check()?;
-        let choice = choose(settings, environment).await?;
+impl Remote {
+    pub fn new(choice: Choice, settings: &Settings) -> Self {
         let endpoint = &choice.transport.endpoint;
         let context_size = match endpoint.provider.protocol {
             Protocol::Ollama => {
@@ -86,26 +75,23 @@ impl Model {
             }
             _ => settings.context_size,
         };
-        Ok(Self(Arc::new(Inner {
+        Self(Arc::new(Inner {
             name: format!("{}/{}", endpoint.name, choice.model),
             choice,
             settings: settings.clone(),
             context_size,
             learnt: Mutex::default(),
-        })))
+        }))
     }
 
-    /// `PROVIDER/NAME`.
     pub fn name(&self) -> &str {
         &self.0.name
     }
 
-    /// Why this model, when none was named. It completes "using MODEL, because …".
     pub fn chosen_because(&self) -> Option<&str> {
         self.0.choice.because.as_deref()
     }
 
-    /// Settings that open this same model again. Serialised, they hold no credential.
     pub fn settings(&self) -> Settings {
         Settings {
             model: Some(self.name().into()),
@@ -114,24 +100,19 @@ impl Model {
         }
     }
 
-    /// False only when the server has said so; others say it with [`ModelErrorKind::NoTools`].
     pub fn calls_tools(&self) -> bool {
         self.0.choice.facts.can("tools")
     }
 
-    /// False only when the server has said so.
     pub fn sees_images(&self) -> bool {
         self.0.choice.facts.can("vision")
     }
 
-    /// In tokens: the lesser of what was set and what the server has told, as in an overflow.
     pub fn context_size(&self) -> Option<u32> {
         let learnt = self.learnt().window;
         learnt.into_iter().chain(self.0.context_size).min()
     }
 
-    /// Asks the server for the model's window, unless that is known. It costs one request, so call
-    /// it once, when a conversation has grown.
     pub async fn learn_context_size(&self) -> Option<u32> {
         if self.context_size().is_none() {
             let served = listing::fetch(self.transport()).await.ok()?;
@@ -144,18 +125,16 @@ impl Model {
         self.context_size()
     }
 
-    /// Whether usage will have a cost, without which a cost bound cannot be kept.
     pub fn knows_cost(&self) -> bool {
         let quirks = &self.transport().endpoint.provider.quirks;
         self.price().is_some() || quirks.contains(&Quirk::ReportsCost)
     }
 
-    /// As the settings give it.
     pub fn price(&self) -> Option<Price> {
         self.0.settings.price_of(self.name())
     }
 
-    /// Gets one whole reply, trying again after failures that may pass. Drop the future to cancel.
+    /// Tries again after failures that may pass.
     pub async fn ask(
         &self,
         request: &Request<'_>,
@@ -303,11 +282,5 @@ impl Model {
 
     fn learnt(&self) -> MutexGuard<'_, Learnt> {
         self.0.learnt.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl fmt::Debug for Model {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Model").field(&self.name()).finish()
     }
 }

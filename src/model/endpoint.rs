@@ -150,10 +150,6 @@ impl Endpoint {
         url
     }
 
-    pub fn is_https(&self) -> bool {
-        self.base.scheme() == "https"
-    }
-
     pub fn is_loopback(&self) -> bool {
         crate::http::is_loopback(&self.base)
     }

@@ -7,6 +7,7 @@
 mod choose;
 mod client;
 mod codec;
+mod console;
 mod conversation;
 mod cost;
 mod draft;
@@ -14,8 +15,11 @@ mod endpoint;
 mod error;
 mod explain;
 mod fault;
+mod handle;
 mod installed;
 mod listing;
+#[cfg_attr(not(feature = "local"), path = "local/absent.rs")]
+mod local;
 mod provider;
 mod report;
 mod retry;
@@ -25,13 +29,16 @@ mod think;
 mod transport;
 mod written_calls;
 
-pub use client::{Answered, Model, Progress};
+pub use client::{Answered, Progress};
+pub use console::{Audience, Console, Meter};
 pub use conversation::{
     Call, CallId, Image, Message, Reply, Request, Schema, ToolChoice, ToolSpec, Usage,
 };
 pub use endpoint::{Environment, without_credentials};
 pub use error::{ModelError, ModelErrorKind};
+pub use handle::Model;
 pub use listing::{Listing, Served};
+pub use local::open_encoder;
 pub use provider::{all as providers, find as find_provider, key_variables};
 pub use report::Trouble;
 pub use settings::Settings;

@@ -4,6 +4,9 @@ use super::{ModelError, Settings};
 use crate::config::provider::{BUILT_IN, Provider};
 use crate::text::nearest;
 
+/// The provider that has no row, since it has no server.
+pub(super) const LOCAL: &str = "local";
+
 /// Every environment variable that may hold a key of a built-in provider.
 pub fn key_variables() -> impl Iterator<Item = &'static str> {
     let variables = BUILT_IN.iter().flat_map(|row| &row.key_variables);
@@ -25,7 +28,11 @@ pub fn find<'a>(
     if let Some(found) = all(settings).find(|(name, _)| name.eq_ignore_ascii_case(wanted)) {
         return Ok(found);
     }
-    let names: Vec<&str> = all(settings).map(|(name, _)| name).collect();
+    if wanted.eq_ignore_ascii_case(LOCAL) {
+        let error = ModelError::bad_usage("`local` has no server to ask");
+        return Err(error.with_hint("`omnius show provider.local` lists its models"));
+    }
+    let names: Vec<&str> = all(settings).map(|(name, _)| name).chain([LOCAL]).collect();
     let hint = match nearest(wanted, names.iter().copied()) {
         Some(name) => format!("did you mean `{name}`?"),
         None => format!("write PROVIDER/NAME, with one of: {}", names.join(", ")),

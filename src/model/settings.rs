@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Effort, ModelError, Price, Provider, provider};
+use super::{Audience, Effort, ModelError, Price, Provider, provider};
 use crate::config::ModelOptions;
 
 /// Each field is unset until a flag, the environment or a configuration file sets it.
@@ -35,6 +35,9 @@ pub struct Settings {
     /// and a resumed run takes them from the configuration again.
     #[serde(skip_serializing)]
     pub providers: BTreeMap<String, Provider>,
+    /// Who is told of a download, and asked about one.
+    #[serde(skip)]
+    pub audience: Audience,
 }
 
 impl Settings {
@@ -87,6 +90,7 @@ impl From<&ModelOptions> for Settings {
             reasoning: options.reasoning,
             prices: options.prices.clone(),
             providers: options.providers.clone(),
+            audience: Audience::default(),
         }
     }
 }

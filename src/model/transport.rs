@@ -15,6 +15,7 @@ use sse_stream::SseByteStream;
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::io::StreamReader;
+use url::Url;
 
 use super::endpoint::{Endpoint, Environment};
 use super::fault::{Fault, root_cause};
@@ -43,12 +44,7 @@ impl Transport {
         let builder = crate::http::client(&endpoint.base)
             .default_headers(endpoint.headers.clone())
             .connect_timeout(CONNECT_TIMEOUT);
-        let client = trust(builder, &endpoint, environment)?
-            .build()
-            .map_err(|error| {
-                ModelError::bad_usage(format!("cannot set up HTTPS: {}", root_cause(&error)))
-                    .with_hint("install the system's CA certificates, or set SSL_CERT_FILE")
-            })?;
+        let client = finish(builder, &endpoint.base, environment)?;
         Ok(Self {
             endpoint,
             client,
@@ -118,16 +114,28 @@ impl Transport {
     }
 }
 
+/// Builds a client for `url`, with the user's certificates.
+pub(super) fn finish(
+    builder: ClientBuilder,
+    url: &Url,
+    environment: Environment<'_>,
+) -> Result<Client, ModelError> {
+    trust(builder, url, environment)?.build().map_err(|error| {
+        ModelError::bad_usage(format!("cannot set up HTTPS: {}", root_cause(&error)))
+            .with_hint("install the system's CA certificates, or set SSL_CERT_FILE")
+    })
+}
+
 /// Loading the system's roots takes milliseconds, so it is skipped where no TLS is spoken.
 fn trust(
     builder: ClientBuilder,
-    endpoint: &Endpoint,
+    url: &Url,
     environment: Environment<'_>,
 ) -> Result<ClientBuilder, ModelError> {
     let proxies = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].into_iter();
     let mut proxies = proxies.filter_map(|name| environment.get(name));
-    let tls_proxy = !endpoint.is_loopback() && proxies.any(|url| url.starts_with("https:"));
-    if !endpoint.is_https() && !tls_proxy {
+    let tls_proxy = !crate::http::is_loopback(url) && proxies.any(|it| it.starts_with("https:"));
+    if url.scheme() != "https" && !tls_proxy {
         return Ok(builder.tls_certs_only([]));
     }
     let mut variables = ["CURL_CA_BUNDLE", "SSL_CERT_FILE"].into_iter();

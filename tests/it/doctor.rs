@@ -12,7 +12,7 @@ use crate::support::strict::{self, PROVIDERS, Turn};
 const USER_FILE: &str = "../home/.config/omnius/config.toml";
 
 /// Moves the local providers off their usual ports, where the developer's own servers may be.
-fn configured(config: &str) -> Scratch {
+pub fn configured(config: &str) -> Scratch {
     let moved = ["ollama", "llamacpp", "lmstudio", "vllm"]
         .map(|name| format!("[providers.{name}]\nbase_url = \"{}\"\n", closed_url()));
     let scratch = Scratch::new();

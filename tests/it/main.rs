@@ -3,5 +3,7 @@
 mod adjudication;
 mod catalog;
 mod doctor;
+#[cfg(feature = "local")]
+mod local;
 mod model;
 mod support;

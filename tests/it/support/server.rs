@@ -351,6 +351,11 @@ impl Response {
         }
     }
 
+    pub fn with_status(mut self, code: u16) -> Self {
+        self.status = Some(code);
+        self
+    }
+
     pub fn header(mut self, name: &str, value: impl ToString) -> Self {
         self.headers.push((name.into(), value.to_string()));
         self
