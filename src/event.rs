@@ -74,6 +74,13 @@ pub enum Event<'a> {
         outcome: Verdict,
         text: &'a str,
     },
+    /// The conversation was started afresh, to fit the window. The sizes are estimates.
+    Compacted {
+        from_tokens: u64,
+        to_tokens: u64,
+        /// The model was asked for a summary, and gave one.
+        summarised: bool,
+    },
     NoDelta {
         rung: Rung,
     },

@@ -38,6 +38,12 @@ pub fn open(host: &mut Host, needed: Option<Actions>) -> Result<()> {
     host.record(Step::Opened { opening, message }, &[])
 }
 
+/// The request for a fresh conversation, with the workspace as it is now.
+pub fn again(host: &Host) -> String {
+    let opening = host.state().conversation.opening.as_ref();
+    message(host, opening.map_or(Actions::Tools, |it| it.actions))
+}
+
 fn opening(host: &Host, actions: Actions) -> Opening {
     let (prompt, tools) = match actions {
         Actions::Tools => (include_str!("prompts/tools.txt"), tools::listed()),

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::compact::Window;
 use super::{End, verify};
 use crate::error::Result;
 use crate::journal::{ReasonKind, Report};
@@ -23,6 +24,7 @@ pub(super) struct Cycle {
     pub objection: Option<Objection>,
     /// Replies in a row that could not be used.
     pub misses: u32,
+    pub window: Window,
 }
 
 impl Cycle {
@@ -72,9 +74,7 @@ impl Cycle {
         if self.turns_left() == 0 {
             Some(ReasonKind::MaxTurns)
         } else {
-            self.host
-                .is_out_of_tokens()
-                .then_some(ReasonKind::MaxTokens)
+            self.host.spent_bound()
         }
     }
 

@@ -2,11 +2,13 @@
 //! `finish` turns the way that it ended into the result document.
 
 mod brief;
+mod compact;
 mod cycle;
 mod finish;
 mod note;
 mod probe;
 mod reason;
+mod recap;
 mod schema;
 mod start;
 mod turn;

@@ -9,7 +9,7 @@ use super::turn::uses_schema;
 use crate::event::Event;
 use crate::model::ModelError;
 use crate::objective::{Criterion, Decision, Delivery, Objection, Rung, Source, Verdict};
-use crate::text::{count, one_line};
+use crate::text::{count, ends, one_line};
 
 /// Fewer turns than this are worth counting down.
 const LAST_TURNS: u32 = 10;
@@ -64,7 +64,8 @@ fn open_criteria(cycle: &Cycle) -> Option<String> {
         text += meaning(criterion, verdict);
         let output = state.checks.get(&criterion.id);
         if let Some(output) = output.filter(|output| !output.told || cycle.objection.is_some()) {
-            let _ = write!(text, "\n{}", output.text);
+            // The window may have proved smaller since the check ran.
+            let _ = write!(text, "\n{}", ends(&output.text, cycle.host.shown() + 500));
         }
     }
     for criterion in objective.contract.criteria().filter(|c| objective.holds(c)) {

@@ -46,6 +46,12 @@ fn paused(kind: ReasonKind) -> Reason {
         ReasonKind::MaxTurns => bound("--max-turns"),
         ReasonKind::MaxTime => bound("--max-time"),
         ReasonKind::MaxTokens => bound("--max-tokens"),
+        ReasonKind::MaxCost => bound("--max-cost"),
+        ReasonKind::Unmetered => reason(
+            kind,
+            "the server did not report what its reply used, so the bound cannot be kept",
+            Some("bound a new run with --max-turns or --max-time instead".into()),
+        ),
         _ => {
             let hint = "resume with advice as the answer, or with another --model";
             reason(

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::event::{Event, Sink};
 use crate::exec::{Processes, Sandbox, Setup, TempFolder};
 use crate::journal::{Entry, Journal, Key, Request, RunId, Settings, State, Step, Store};
-use crate::model::{self, Model, ModelErrorKind};
+use crate::model::{self, Model, ModelError, ModelErrorKind};
 use crate::objective::recognise::Recognisers;
 use crate::objective::{Amendment, Fact, Limits, Ruling};
 use crate::tools::{self, Host, Watch};
@@ -61,7 +61,7 @@ pub(super) async fn begin(order: Order) -> Result<Cycle> {
     let sandbox = Arc::new(sandbox(&root, &temp, options)?);
     // The checks may show that no model is needed.
     let model = match options.until.is_empty() && finished.is_none() {
-        true => open(&order.model).await?,
+        true => open(&order.model, options).await?,
         false => None,
     };
     let deadline = options.max_time.map(|time| started + Duration::from(time));
@@ -116,6 +116,7 @@ pub(super) async fn begin(order: Order) -> Result<Cycle> {
         asked: false,
         objection: None,
         misses: 0,
+        window: Default::default(),
     })
 }
 
@@ -133,9 +134,26 @@ pub(super) fn adopt(host: &mut Host, model: Model) -> Result<()> {
     host.record(chose, &[])
 }
 
+/// Opens the model, unless a cost bound could not be kept with it.
+pub(super) async fn open_within_bounds(
+    settings: &model::Settings,
+    options: &RunOptions,
+) -> Result<Model, ModelError> {
+    let model = Model::open(settings).await?;
+    if options.max_cost.is_none() || model.knows_cost() {
+        return Ok(model);
+    }
+    let name = model.name();
+    let message = format!("--max-cost cannot be kept, because the price of {name} is not known");
+    Err(ModelError::new(ModelErrorKind::Usage, message).with_hint(format!(
+        "in config.toml, under [prices], write {name:?} = {{ input = …, output = … }} in dollars \
+         for a million tokens; or use --max-tokens"
+    )))
+}
+
 /// A provider's failure is met again at the first turn, where it leaves a run that can resume.
-async fn open(settings: &model::Settings) -> Result<Option<Model>> {
-    match Model::open(settings).await {
+async fn open(settings: &model::Settings, options: &RunOptions) -> Result<Option<Model>> {
+    match open_within_bounds(settings, options).await {
         Err(error) if error.kind == ModelErrorKind::Usage => Err(error.into()),
         opened => Ok(opened.ok()),
     }

@@ -5,7 +5,7 @@ use super::{End, brief, note, schema, start};
 use crate::config::Actions;
 use crate::error::Result;
 use crate::event::Event;
-use crate::journal::Step;
+use crate::journal::{Conversation, Step};
 use crate::model::{Answered, Model, ModelError, ModelErrorKind, Progress, Request, ToolChoice};
 use crate::objective::{Decision, Delivery, Fact, urls};
 use crate::tools::{Host, Watch};
@@ -28,15 +28,24 @@ impl Cycle {
             let host = &mut self.host;
             host.watch = Watch::start(&host.root, &host.store.root, host.state().unaccounted_since);
         }
+        if self.make_room(&model).await? {
+            return Ok(None);
+        }
         if let Some(note) = note::compose(self, decision) {
             self.host.record(Step::Told(note), &[])?;
         }
-        self.objection = None;
+        let objection = self.objection.take();
         let closing = decision == Decision::DeliverDue(Delivery::Closing);
         let asked = ask(&self.host, &model, closing).await;
         self.host.mind_the_background()?;
         match asked {
             Ok(answered) => self.replied(answered, closing).map(|()| None),
+            Err(error) if let ModelErrorKind::Overflow { window } = error.kind => {
+                // The note goes with the conversation, so what it said is said again.
+                self.objection = objection;
+                self.host.record(Step::Missed { usage: error.usage }, &[])?;
+                self.overflowed(&model, window, error)
+            }
             Err(error) => self.missed(error, closing),
         }
     }
@@ -45,7 +54,9 @@ impl Cycle {
         if let Some(model) = &self.host.model {
             return Ok(Ok(model.clone()));
         }
-        let opened = Model::open(&self.model_settings).await;
+        let opened =
+            start::open_within_bounds(&self.model_settings, &self.host.state().settings.options)
+                .await;
         if let Ok(model) = &opened {
             start::adopt(&mut self.host, model.clone())?;
         }
@@ -53,7 +64,7 @@ impl Cycle {
     }
 
     fn replied(&mut self, Answered { reply, usage }: Answered, closing: bool) -> Result<()> {
-        self.misses = 0;
+        (self.misses, self.window.overflows) = (0, 0);
         let text = reply.text.trim().to_owned();
         self.host.emit(Event::Reply {
             text: &text,
@@ -104,22 +115,28 @@ pub fn uses_schema(host: &Host) -> bool {
     opening.is_some_and(|opening| opening.actions == Actions::Schema)
 }
 
-/// A reply that has text or a call.
+/// The conversation as it stands.
+pub fn request(conversation: &Conversation) -> Request<'_> {
+    let opening = conversation.opening.as_ref();
+    Request {
+        system: opening.map_or("", |opening| &opening.system),
+        messages: &conversation.messages,
+        tools: opening.map_or(&[], |opening| &opening.tools),
+        ..Request::default()
+    }
+}
+
 async fn ask(host: &Host, model: &Model, closing: bool) -> Result<Answered, ModelError> {
     let (state, events) = (host.state(), host.events.clone());
     events(Event::Turn {
         turn: state.turns + 1,
     });
-    let opening = state.conversation.opening.as_ref();
     let request = Request {
-        system: opening.map_or("", |opening| &opening.system),
-        messages: &state.conversation.messages,
-        tools: opening.map_or(&[], |opening| &opening.tools),
         tool_choice: match closing {
             true => ToolChoice::None,
             false => ToolChoice::Auto,
         },
-        ..Request::default()
+        ..request(&state.conversation)
     };
     let mut progress = |progress: Progress<'_>| match progress {
         Progress::Text(text) => events(Event::Delta { text }),
@@ -134,9 +151,19 @@ async fn ask(host: &Host, model: &Model, closing: bool) -> Result<Answered, Mode
             cause,
         }),
     };
+    send(host, model, request, &mut progress).await
+}
+
+/// Gets a reply that has text or a call.
+pub async fn send(
+    host: &Host,
+    model: &Model,
+    request: Request<'_>,
+    progress: &mut (dyn FnMut(Progress<'_>) + Send),
+) -> Result<Answered, ModelError> {
     let answered = match uses_schema(host) {
-        true => schema::ask(state, model, request, &mut progress).await?,
-        false => model.ask(&request, &mut progress).await?,
+        true => schema::ask(host.state(), model, request, progress).await?,
+        false => model.ask(&request, progress).await?,
     };
     if answered.reply.calls.is_empty() && answered.reply.text.trim().is_empty() {
         return Err(unusable("the reply had no text and no call", &answered));

@@ -161,6 +161,7 @@ fn lines(entry: &Entry) -> Vec<String> {
                 .map(|call| describe_call(&call.name, &call.arguments));
             said.into_iter().chain(calls).collect()
         }
+        Step::Compacted { .. } => vec!["shortened the conversation".into()],
         Step::Missed { .. } => vec!["no usable reply".into()],
         Step::Returned { text, .. } => vec![format!("  {}", short(text))],
         Step::Stopped(report) => vec![format!("stopped: {}", report.status)],

@@ -40,12 +40,12 @@ pub struct Layer {
 impl Config {
     pub fn load(workspace: &Path) -> Result<Self> {
         let user_folder = Folder::read(&dirs::config()?)?;
+        let user = Self::of(&user_folder)?;
         let folder = Self::project_folder(workspace)?;
         let mut project = Self::of(&folder)?;
         if folder.sources().next().is_some() && !trust::is_granted(workspace, &folder)? {
-            project.drop_what_needs_trust();
+            project.drop_what_needs_trust(&user.run);
         }
-        let user = Self::of(&user_folder)?;
         let layers = [project.layer(&folder), user.layer(&user_folder)];
         Ok(Self {
             layers: layers.into_iter().flatten().collect(),
@@ -79,17 +79,19 @@ impl Config {
     }
 
     /// Removes whatever runs a command, widens a permission, weakens a proof or redirects the model.
-    fn drop_what_needs_trust(&mut self) {
+    fn drop_what_needs_trust(&mut self, users: &RunOptions) {
         fn took<T: Default + PartialEq>(value: &mut T) -> bool {
             std::mem::take(value) != T::default()
         }
         let Self { model, run, .. } = self;
         let wider = |mode: &mut SandboxMode| *mode != SandboxMode::ReadOnly;
+        let dearer = |cost: &mut Cost| users.max_cost.is_some_and(|most| *cost > most);
         let dropped = [
             ("model", took(&mut model.model)),
             ("base_url", took(&mut model.base_url)),
             ("providers", took(&mut model.providers)),
             ("prices", took(&mut model.prices)),
+            ("max_cost", run.max_cost.take_if(dearer).is_some()),
             ("check", took(&mut run.check)),
             ("until", took(&mut run.until)),
             ("protect", took(&mut run.protect)),

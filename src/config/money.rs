@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// US dollars, held in billionths so that sums are exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -10,6 +10,20 @@ use serde::{Deserialize, Serialize};
 pub struct Cost(u64);
 
 impl Cost {
+    /// A limit as people type it: `0.5` or `$0.50`.
+    pub(super) fn bound(text: &str) -> Result<Self, &'static str> {
+        let dollars = text.trim().trim_start_matches('$').parse::<f64>().ok();
+        let cost = dollars.filter(|it| it.is_finite()).map(Self::from);
+        (cost.filter(|cost| cost.0 > 0)).ok_or("expected US dollars, more than 0, such as 0.50")
+    }
+
+    pub(super) fn written_bound<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<Self>, D::Error> {
+        let bound = |dollars: f64| Self::bound(&dollars.to_string()).map_err(de::Error::custom);
+        Option::deserialize(from)?.map(bound).transpose()
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }

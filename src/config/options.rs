@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
-use super::money::Price;
+use super::money::{Cost, Price};
 use super::provider::{self, Provider};
 use super::span::Span;
 
@@ -156,6 +156,11 @@ pub struct RunOptions {
     #[arg(long, value_name = "N", help_heading = "Bounds")]
     pub max_tokens: Option<std::num::NonZeroU64>,
 
+    /// Pause once this many US dollars are spent; the model's price must be known
+    #[arg(long, value_name = "USD", value_parser = Cost::bound, help_heading = "Bounds")]
+    #[serde(deserialize_with = "Cost::written_bound")]
+    pub max_cost: Option<Cost>,
+
     /// How long a command may take when the model sets no limit [default: 10m]
     #[arg(long, value_name = "DURATION", help_heading = "Bounds")]
     pub command_timeout: Option<Span>,
@@ -214,6 +219,7 @@ impl RunOptions {
             max_turns: self.max_turns.or(lower.max_turns),
             max_time: self.max_time.or(lower.max_time),
             max_tokens: self.max_tokens.or(lower.max_tokens),
+            max_cost: self.max_cost.or(lower.max_cost),
             command_timeout: self.command_timeout.or(lower.command_timeout),
             stall_limits: list(self.stall_limits, lower.stall_limits),
             sandbox: self.sandbox.or(lower.sandbox),

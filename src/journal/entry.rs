@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::history::Summary;
 use super::report::Report;
 use crate::config::{Actions, ModelOptions, RunOptions};
 use crate::model::{Reply, ToolSpec, Usage};
@@ -52,6 +53,13 @@ pub enum Step {
     Opened {
         opening: Opening,
         message: String,
+    },
+    /// The conversation starts afresh with this message, to fit the window.
+    Compacted {
+        message: String,
+        /// A new one, if the model wrote it now.
+        summary: Option<Summary>,
+        usage: Usage,
     },
     /// Words of the host or the user for the model.
     Told(String),

@@ -1,6 +1,7 @@
 //! A run's journal: append-only JSON lines, with one file and one lock a run.
 
 mod entry;
+mod history;
 mod key;
 mod lines;
 mod report;
@@ -17,6 +18,7 @@ use anyhow::Context;
 use serde::Serialize;
 
 pub use self::entry::{Entry, Opening, Request, Settings, Step};
+pub use self::history::{Moment, Summary};
 pub use self::key::Key;
 use self::lines::Chain;
 pub use self::lines::{Contents, Damage, Header, parse};

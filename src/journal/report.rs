@@ -79,6 +79,9 @@ pub enum ReasonKind {
     MaxTurns,
     MaxTime,
     MaxTokens,
+    MaxCost,
+    /// A bound on tokens or cost is set, and the server reports no usage.
+    Unmetered,
     NoDelta,
     /// The answer to the question will bear on an effect.
     Question,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use super::entry::{Opening, Request, Settings, Step};
+use super::history::{History, Moment};
 use super::report::Report;
 use crate::model::{Call, CallId, Message, Usage};
 use crate::objective::{Amendment, CriterionId, EvidenceId, Fact, Objective, Signal};
@@ -22,10 +23,13 @@ pub struct State {
     pub settings: Settings,
     pub objective: Objective,
     pub conversation: Conversation,
+    pub history: History,
     pub turns: u32,
     pub usage: Usage,
-    /// The turns and tokens spent before this cycle.
-    pub before_cycle: (u32, u64),
+    /// Of this cycle's latest reply.
+    pub last_usage: Option<Usage>,
+    /// The turns and the usage before this cycle.
+    pub before_cycle: (u32, Usage),
     pub checks: BTreeMap<CriterionId, CheckOutput>,
     /// The output of the last call or check that failed.
     pub last_failure: Option<String>,
@@ -56,8 +60,10 @@ pub struct Conversation {
     inherited: usize,
     /// The last message has not been sent, so a note can join it.
     unsent: bool,
-    /// The position of each result among the messages, and its length before any note.
-    results: Vec<(usize, usize)>,
+    /// So many of the messages came to so many tokens, by the server's count.
+    pub counted: Option<(usize, u64)>,
+    /// Each result without any note, also once its message is gone.
+    results: Vec<String>,
     ids: HashMap<CallId, EvidenceId>,
 }
 
@@ -73,7 +79,10 @@ impl State {
 
     fn note(&mut self, fact: &Fact, step: &Step) {
         match (fact, step) {
-            (Fact::Amended(Amendment::Said { text, .. }), _) => self.given.push(text.clone()),
+            (Fact::Amended(Amendment::Said { text, .. }), _) => {
+                self.given.push(text.clone());
+                self.history.moments.push(Moment::User(text.clone()));
+            }
             (Fact::TurnBegan { .. }, _) => self.turns += 1,
             (Fact::Returned(action), Step::Returned { text, .. })
                 if action.outcome.shows_a_blocker() =>
@@ -94,7 +103,8 @@ impl State {
             Step::Requested(request) => self.begin(request),
             Step::Began(settings) => {
                 self.settings = *settings;
-                self.before_cycle = (self.turns, self.usage.total());
+                self.before_cycle = (self.turns, self.usage);
+                self.last_usage = None;
                 self.stopped = None;
             }
             Step::Chose { model, base_url } => {
@@ -104,12 +114,34 @@ impl State {
             Step::Opened { opening, message } => {
                 self.conversation.start(opening, message, self.turns)
             }
+            Step::Compacted {
+                message,
+                summary,
+                usage,
+            } => {
+                self.usage += usage;
+                if let Some(summary) = summary {
+                    self.history.summary = summary;
+                }
+                self.checks
+                    .values_mut()
+                    .for_each(|check| check.told = false);
+                self.conversation.restart(message);
+            }
             Step::Told(text) => {
                 self.conversation.tell(text);
                 self.checks.values_mut().for_each(|check| check.told = true);
             }
             Step::Replied { reply, usage } => {
                 self.usage += usage;
+                self.last_usage = Some(usage);
+                self.history.moments.push(Moment::Turn {
+                    text: reply.text.trim().into(),
+                    calls: reply.calls.clone(),
+                    first: self.objective.next_evidence(),
+                });
+                self.conversation.counted =
+                    Some((self.conversation.messages.len() + 1, usage.total()));
                 self.conversation.open = reply.calls.iter().cloned().collect();
                 self.conversation.push(Message::Assistant(reply), false);
             }
@@ -151,6 +183,11 @@ impl State {
         self.given = earlier.given;
         self.given.push(request.task.clone());
         self.given.extend(request.context.clone());
+        self.history = earlier.history;
+        self.history.request = self.history.moments.len();
+        self.history
+            .moments
+            .push(Moment::User(request.task.clone()));
         self.request = request;
         self.objective = earlier.objective;
         self.conversation = Conversation {
@@ -170,11 +207,15 @@ impl Conversation {
     }
 
     pub fn result(&self, id: EvidenceId) -> Option<&str> {
-        let (position, length) = *self.results.get(id.index())?;
-        match self.messages.get(position)? {
-            Message::Tool { text, .. } => text.get(..length),
-            _ => None,
-        }
+        self.results.get(id.index()).map(String::as_str)
+    }
+
+    fn restart(&mut self, message: String) {
+        self.messages.clear();
+        // It is all that is left of the runs before, so a new opening must not replace it.
+        self.inherited = 1;
+        self.counted = None;
+        self.push(Message::User(message), true);
     }
 
     fn start(&mut self, opening: Opening, message: String, turns: u32) {
@@ -203,7 +244,7 @@ impl Conversation {
         };
         self.ids
             .insert(id.clone(), EvidenceId::at(self.results.len()));
-        self.results.push((self.messages.len(), text.len()));
+        self.results.push(text.clone());
         self.push(
             Message::Tool {
                 call: id,

@@ -125,6 +125,10 @@ impl Remote {
         self.context_size()
     }
 
+    pub fn assume_context_size(&self, tokens: u32) {
+        self.learnt().window = Some(tokens);
+    }
+
     pub fn knows_cost(&self) -> bool {
         let quirks = &self.transport().endpoint.provider.quirks;
         self.price().is_some() || quirks.contains(&Quirk::ReportsCost)

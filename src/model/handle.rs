@@ -108,6 +108,13 @@ impl Model {
         }
     }
 
+    /// Takes a server's window to be no larger than this, as after an overflow that named no size.
+    pub fn assume_context_size(&self, tokens: u32) {
+        if let Some(remote) = self.remote() {
+            remote.assume_context_size(tokens);
+        }
+    }
+
     /// Whether a cost bound can be kept: usage will have a cost, or the model is free.
     pub fn knows_cost(&self) -> bool {
         self.remote().is_none_or(Remote::knows_cost)

@@ -42,6 +42,7 @@ pub use local::open_encoder;
 pub use provider::{all as providers, find as find_provider, key_variables};
 pub use report::Trouble;
 pub use settings::Settings;
+pub use size::BYTES_PER_TOKEN;
 
 pub use crate::config::provider::{Protocol, Provider, Quirk};
 pub use crate::config::{Cost, Effort, Price};

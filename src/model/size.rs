@@ -8,7 +8,7 @@ const SMALLEST_WINDOW: u64 = 2048;
 /// Servers keep a few tokens of the window for themselves.
 const SLACK: u64 = 16;
 /// Code, paths and JSON run at about three bytes a token, and English prose at four.
-const BYTES_PER_TOKEN: usize = 3;
+pub const BYTES_PER_TOKEN: usize = 3;
 /// The markers that a chat template puts around a message or a call.
 const FRAME_TOKENS: usize = 8;
 const IMAGE_TOKENS: usize = 1600;

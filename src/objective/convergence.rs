@@ -54,6 +54,16 @@ struct Seen {
     /// How many times in a row it has failed with that output.
     failures: u32,
     waited_ms: u64,
+    excuse: Excuse,
+}
+
+/// Reading again what was dropped from the window is no repetition. It is excused once between
+/// edits, or a loop of large reads would never end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Excuse {
+    Unused,
+    Open,
+    Gone,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -91,7 +101,18 @@ impl Convergence {
 
     /// Whether the action has been seen, with no new edit since.
     pub fn would_repeat(&self, action: Digest) -> bool {
-        (self.seen.get(&action)).is_some_and(|seen| seen.edits == self.edits)
+        (self.seen.get(&action))
+            .is_some_and(|seen| seen.edits == self.edits && seen.excuse != Excuse::Open)
+    }
+
+    pub(super) fn excuse_reads(&mut self) {
+        for seen in self
+            .seen
+            .values_mut()
+            .filter(|seen| seen.excuse == Excuse::Unused)
+        {
+            seen.excuse = Excuse::Open;
+        }
     }
 
     /// Takes note of an action, and says whether it was a new edit.
@@ -107,6 +128,11 @@ impl Convergence {
                 || action.outcome.is_refusal()
         });
         let repeat = alike.filter(|seen| seen.edits == self.edits && !new_edit);
+        let excuse = match repeat.map(|seen| seen.excuse) {
+            None | Some(Excuse::Unused) if action.footprint == Footprint::Reads => Excuse::Unused,
+            _ => Excuse::Gone,
+        };
+        let repeat = repeat.filter(|seen| seen.excuse != Excuse::Open);
         let waited_ms = repeat.map_or(0, |seen| seen.waited_ms) + action.waited_ms;
         let polling = action.waited_ms >= SHORTEST_WAIT_MS && waited_ms < PATIENCE_MS;
         let failures = match action.failure {
@@ -128,6 +154,7 @@ impl Convergence {
             output: action.failure,
             failures,
             waited_ms,
+            excuse,
         };
         self.seen.insert(action.digest, seen);
         new_edit

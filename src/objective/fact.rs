@@ -50,6 +50,8 @@ pub enum Fact {
     TurnEnded,
     /// Files may have changed outside any call, as by a background job.
     Touched,
+    /// The model no longer sees the output of its earlier calls.
+    Forgot,
     Verified(Receipt),
     /// Text beside a call, kept in case no answer follows.
     Drafted(String),

@@ -80,6 +80,7 @@ impl Objective {
             Fact::Settled { effect, fate, made } => return self.settle(*effect, *fate, made),
             Fact::Barred(refusal) => return self.refused(self.next_evidence(), *refusal),
             Fact::Returned(action) => return self.returned(action),
+            Fact::Forgot => self.convergence.excuse_reads(),
             Fact::TurnEnded => return self.end_turn(),
             Fact::Verified(receipt) => return self.verified(receipt),
             Fact::Drafted(text) => self.candidate = Some((text.clone(), self.revision)),

@@ -20,7 +20,7 @@ use crate::config::SandboxMode;
 use crate::error::Result;
 use crate::event::Event;
 use crate::journal::Step;
-use crate::model::{Message, Model, ToolSpec};
+use crate::model::{Model, ToolSpec};
 use crate::objective::Outcome;
 use crate::text::{ends, one_line};
 use crate::workspace;
@@ -85,7 +85,7 @@ async fn hear(host: &mut Host, model: Model, frozen: Frozen) -> Result<Result<He
         key: None,
     };
     let stop = CancellationToken::new();
-    if host.is_out_of_tokens() {
+    if host.spent_bound().is_some() {
         stop.cancel();
     }
     let shared = Mutex::new((host, Ok(())));
@@ -97,7 +97,7 @@ async fn hear(host: &mut Host, model: Model, frozen: Frozen) -> Result<Result<He
         // At once, so that it counts even if the run is stopped before the verdict.
         if let (adjudication::Event::Spent(usage), Ok(())) = (event, &journaled) {
             *journaled = host.record(Step::Spent(usage), &[]);
-            if journaled.is_err() || host.is_out_of_tokens() {
+            if journaled.is_err() || host.spent_bound().is_some() {
                 stop.cancel();
             }
         }
@@ -155,15 +155,7 @@ impl Resolver for Cited<'_> {
     fn tool_result(&self, id: &EvidenceId) -> Option<ToolResult> {
         let conversation = &self.0.state().conversation;
         let id = conversation.evidence(&id.0)?;
-        let replies = conversation
-            .messages
-            .iter()
-            .filter_map(|message| match message {
-                Message::Assistant(reply) => Some(reply),
-                _ => None,
-            });
-        // Every call gets one result, in order.
-        let call = replies.flat_map(|reply| &reply.calls).nth(id.index())?;
+        let call = self.0.state().history.call(id)?;
         let arguments = Value::Object(call.arguments.clone());
         let text = conversation.result(id)?;
         Some(ToolResult {

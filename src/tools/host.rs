@@ -11,8 +11,8 @@ use super::refusal;
 use crate::error::Result;
 use crate::event::{Event, Sink};
 use crate::exec::{self, Processes, Sandbox, Spare};
-use crate::journal::{Journal, State, Step, Store};
-use crate::model::Model;
+use crate::journal::{Journal, ReasonKind, State, Step, Store};
+use crate::model::{Model, Usage};
 use crate::objective::intent::Footprint;
 use crate::objective::recognise::Recognisers;
 use crate::objective::{EffectId, Fact, Fate, Objective, Plan, Refusal, admit};
@@ -59,11 +59,25 @@ impl Host {
             .clamp(1_500, 20_000)
     }
 
-    /// Whether this cycle has reached `--max-tokens`.
-    pub fn is_out_of_tokens(&self) -> bool {
+    /// The bound on tokens or money that allows this cycle no further call of a model.
+    pub fn spent_bound(&self) -> Option<ReasonKind> {
         let state = self.state();
-        let spent = state.usage.total() - state.before_cycle.1;
-        (state.settings.options.max_tokens).is_some_and(|most| spent >= most.get())
+        let (options, before) = (&state.settings.options, state.before_cycle.1);
+        let tokens = state.usage.total() - before.total();
+        let cost = state.usage.cost.unwrap_or_default();
+        let allowed = |most| before.cost.unwrap_or_default().plus(most);
+        let is_priced = self.model.as_ref().and_then(Model::price).is_some();
+        let is_blind = |last: Usage| match options.max_cost {
+            Some(_) => last.total() == 0 || (last.cost.is_none() && !is_priced),
+            None => last.total() == 0 && options.max_tokens.is_some(),
+        };
+        if options.max_tokens.is_some_and(|most| tokens >= most.get()) {
+            Some(ReasonKind::MaxTokens)
+        } else if options.max_cost.is_some_and(|most| cost >= allowed(most)) {
+            Some(ReasonKind::MaxCost)
+        } else {
+            (state.last_usage.is_some_and(is_blind)).then_some(ReasonKind::Unmetered)
+        }
     }
 
     pub fn record(&mut self, step: Step, facts: &[Fact]) -> Result<()> {

@@ -26,7 +26,7 @@ fn doctor(scratch: &Scratch, args: &[&str]) -> Command {
 
 fn lister() -> Server {
     let models = json!({"data": [{"id": "big", "max_model_len": 8192}, {"id": "small\u{1b}[2J"}]});
-    Server::script([Response::status(200, models)])
+    Server::listing(move |_| Response::status(200, &models))
 }
 
 fn corp(server: &Server, more: &str) -> String {
@@ -154,7 +154,7 @@ fn it_exits_as_a_run_would() {
         .exits(2)
         .warns("`anthropic`");
     for (status, code) in [(401, 6), (404, 0)] {
-        let server = Server::script([Response::status(status, "{}")]);
+        let server = Server::listing(move |_| Response::status(status, "{}"));
         scratch.run(&server, &["doctor"]).exits(code);
     }
     let empty = Server::script([Response::status(200, json!({"models": []}))]);

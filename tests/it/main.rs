@@ -5,5 +5,7 @@ mod catalog;
 mod doctor;
 #[cfg(feature = "local")]
 mod local;
+mod long_tasks;
 mod model;
+mod providers;
 mod support;

@@ -85,6 +85,11 @@ fn line(event: Event) -> Option<String> {
         }
         Event::Model { name, .. } => format!("using {name}"),
         Event::Notice { text } | Event::Warning { text } => text.into(),
+        Event::Compacted {
+            from_tokens,
+            to_tokens,
+            ..
+        } => format!("shortened the conversation from about {from_tokens} tokens to {to_tokens}"),
         Event::Retry { wait_ms, cause, .. } => {
             format!("trying again in {:.1} s: {cause}", wait_ms as f64 / 1e3)
         }

@@ -12,11 +12,12 @@ pub fn lines(report: &Report, quiet: bool) -> Vec<String> {
     let mut lines = Vec::new();
     if !quiet || !report.status.is_final() {
         lines.push(format!(
-            "{} after {}, {} tokens in and {} out",
+            "{} after {}, {} tokens in and {} out{}",
             report.status,
             count(report.turns as usize, "turn"),
             report.usage.input_tokens,
             report.usage.output_tokens,
+            (report.usage.cost).map_or_else(String::new, |cost| format!(", {cost}")),
         ));
         lines.extend(facts(report));
     }

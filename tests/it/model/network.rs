@@ -24,7 +24,7 @@ fn list(url: &str, variables: &[(&str, &str)]) -> Ran {
 }
 
 fn proxy(status: u16) -> Server {
-    Server::script([Response::status(status, MODELS)])
+    Server::listing(move |_| Response::status(status, MODELS))
 }
 
 #[test]

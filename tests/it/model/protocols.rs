@@ -289,7 +289,7 @@ async fn the_served_window_is_learnt_from_the_list_of_models() {
         ),
     ];
     for (provider, list) in lists {
-        let server = Server::script([Response::status(200, list)]);
+        let server = Server::listing(move |_| Response::status(200, &list));
         let model = impatient(&format!("{provider}/mock"), &server).await;
         assert_eq!(model.context_size(), None);
         assert_eq!(model.learn_context_size().await, Some(4096), "{provider}");
@@ -299,7 +299,7 @@ async fn the_served_window_is_learnt_from_the_list_of_models() {
 
 #[tokio::test]
 async fn listing_one_provider_never_uses_the_url_of_another() {
-    let list = || Server::script([Response::status(200, json!({"data": [{"id": "a"}]}))]);
+    let list = || Server::listing(|_| Response::status(200, json!({"data": [{"id": "a"}]})));
     let (named, own) = (list(), list());
     let settings: Settings = settings("vllm/a", &named);
     let url = own.base_url();

@@ -18,6 +18,7 @@ pub struct Server {
 
 struct Shared {
     respond: Box<dyn Fn(&Received) -> Response + Send + Sync>,
+    lists: bool,
     state: Mutex<State>,
     changed: Condvar,
     calls_made: AtomicUsize,
@@ -39,11 +40,23 @@ impl Server {
         Self::with(move |request| responses[request.index.min(responses.len() - 1)].clone())
     }
 
+    /// A run asks for the list of models once it has grown. That gets a 404 and is not counted, so
+    /// that it takes no step of a script.
     pub fn with(respond: impl Fn(&Received) -> Response + Send + Sync + 'static) -> Self {
+        Self::start(false, respond)
+    }
+
+    /// Like `with`, but `respond` also gets requests for the list of models.
+    pub fn listing(respond: impl Fn(&Received) -> Response + Send + Sync + 'static) -> Self {
+        Self::start(true, respond)
+    }
+
+    fn start(lists: bool, respond: impl Fn(&Received) -> Response + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
         let address = listener.local_addr().unwrap();
         let shared = Arc::new(Shared {
             respond: Box::new(respond),
+            lists,
             state: Mutex::default(),
             changed: Condvar::new(),
             calls_made: AtomicUsize::new(0),
@@ -119,6 +132,10 @@ impl Shared {
         connection.set_nodelay(true)?;
         let mut reader = BufReader::new(connection);
         while let Some(mut request) = Received::read(&mut reader)? {
+            if !self.lists && request.path.starts_with("/v1/models") && request.method == "GET" {
+                Response::status(404, "").write(connection, &self.calls_made)?;
+                continue;
+            }
             let mut state = self.state.lock().unwrap();
             request.index = state.requests.len();
             state.requests.push(request.clone());
