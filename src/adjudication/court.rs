@@ -18,6 +18,7 @@ use super::store::{self, Durability, RunFolder};
 use super::verify;
 use crate::error::{Error, Result};
 use crate::model::{ModelError, ModelErrorKind, Usage};
+use crate::secrets::Secrets;
 
 /// How many seats of one case are asked at once.
 pub const DEFAULT_CONCURRENCY: usize = 8;
@@ -28,6 +29,8 @@ pub struct Court<'a> {
     pub bench: &'a Bench,
     pub concurrency: usize,
     pub key: Option<&'a Key>,
+    /// Neither a model nor the receipt gets these.
+    pub secrets: &'a Secrets,
 }
 
 #[derive(Debug)]
@@ -61,6 +64,7 @@ impl Court<'_> {
     ) -> Result<Heard> {
         let (run, clock) = (Run::starting(SystemTime::now()), Instant::now());
         let Frozen { record, faults } = frozen;
+        let record = self.secrets.scrub(record);
         let admitted = faults.is_empty();
         let hearing = Hearing::new(&record, faults, events);
         let mut stop = pin!(stop);

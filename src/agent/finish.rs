@@ -77,7 +77,7 @@ fn report(host: &mut Host, end: &End, processes: Vec<Survivor>) -> Report {
     let tests = changed_files.iter().filter(|path| workspace::is_test(path));
     let (id, unfinished) = (&host.journal.id, !status.is_final());
     let last_failure = state.last_failure.as_ref().filter(|_| unfinished);
-    Report {
+    host.secrets.scrub(Report {
         schema: RESULT_SCHEMA.into(),
         run_id: id.clone(),
         status,
@@ -103,5 +103,5 @@ fn report(host: &mut Host, end: &End, processes: Vec<Survivor>) -> Report {
             Some(_) => format!("omnius resume {id} \"<answer>\""),
             None => format!("omnius resume {id}"),
         }),
-    }
+    })
 }

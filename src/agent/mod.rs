@@ -9,6 +9,7 @@ mod note;
 mod probe;
 mod reason;
 mod recap;
+mod redact;
 mod schema;
 mod start;
 mod turn;

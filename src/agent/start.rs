@@ -15,6 +15,7 @@ use crate::journal::{Entry, Journal, Key, Request, RunId, Settings, State, Step,
 use crate::model::{self, Model, ModelError, ModelErrorKind};
 use crate::objective::recognise::Recognisers;
 use crate::objective::{Amendment, Fact, Limits, Ruling};
+use crate::secrets::{self, Secrets};
 use crate::tools::{self, Host, Watch};
 use crate::workspace::{Guard, Guarded};
 
@@ -65,15 +66,20 @@ pub(super) async fn begin(order: Order) -> Result<Cycle> {
         false => None,
     };
     let deadline = options.max_time.map(|time| started + Duration::from(time));
+    let keys: Vec<&str> = order.model.key_variables().collect();
+    let secrets = Secrets::around(&root, &keys);
+    let hidden = secrets::withheld(&keys, &options.env, options.network);
     let mut entries = announce(earlier, order.settings, began, guarded);
-    let (journal, answer) = journal(&store, &root, order.origin, &mut entries)?;
+    let (mut journal, answer) = journal(&store, &root, order.origin, &mut entries, &secrets)?;
+    journal.redact_with(&secrets);
     let processes = Processes::new(Setup {
         run: id.to_string(),
         workspace: root.clone(),
         sandbox: Arc::clone(&sandbox),
         temp,
         output: store.output(&id),
-        hidden: order.model.key_variables().map(String::from).collect(),
+        hidden,
+        secrets: secrets.clone(),
     });
     let mut host = Host {
         journal,
@@ -85,7 +91,8 @@ pub(super) async fn begin(order: Order) -> Result<Cycle> {
         guard,
         watch: Watch::default(),
         model: None,
-        events: order.events,
+        events: super::redact::events(order.events, secrets.clone()),
+        secrets,
         trackers: Vec::new(),
     };
     host.emit(Event::Started {
@@ -166,6 +173,7 @@ fn journal(
     root: &Path,
     origin: Origin,
     first: &mut Vec<Entry>,
+    secrets: &Secrets,
 ) -> Result<(Journal, Option<String>)> {
     let (id, request, mut entries, key) = match origin {
         Origin::Resumed { journal, answer } => return Ok((*journal, answer)),
@@ -177,12 +185,13 @@ fn journal(
         } => (id, request, after, key),
     };
     let digest = Digest::of_parts([&request.task].into_iter().chain(&request.context));
-    let task = request.task.clone();
+    let task = secrets.redact(&request.task).into_owned();
     entries.push(Entry::now(
         Step::Requested(request),
         vec![Fact::Requested(digest)],
     ));
     entries.append(first);
+    let entries = secrets.scrub(entries);
     let mut journal = store.create(&id, root, &task, entries)?;
     if let Some(key) = key {
         journal.sync()?;

@@ -99,6 +99,12 @@ async fn guarded(host: &mut Host, criterion: &Criterion, command: &str) -> Resul
 
 async fn check(host: &mut Host, criterion: &Criterion, command: &str) -> Result<Found> {
     let limit = host.state().settings.options.check_timeout();
+    host.secrets.search(&host.root);
+    // The journal holds a secret that the user wrote into a check only as its placeholder.
+    let command = &match criterion.source {
+        Source::User => host.secrets.restore(command),
+        _ => command.into(),
+    };
     let launch = Launch {
         name: format!("{}-{}", criterion.id, host.objective().revision),
         command,

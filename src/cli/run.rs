@@ -12,6 +12,7 @@ use crate::config::{Config, RunOptions};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::journal::{self, Journal, Key, Request, RunId, Settings, Store};
+use crate::secrets::Secrets;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -74,6 +75,7 @@ pub fn run(args: Args) -> Result<Exit> {
             "new key {name:?}: it holds for as long as {root} persists"
         ));
     }
+    let input = input.map(|bytes| Secrets::around(&settings.workspace, &[]).redact_if_text(bytes));
     let context = input.map(|bytes| stdin::context(&bytes, &store.output(&id), &task.progress));
     let context = context.transpose()?;
     let mut after = Vec::new();

@@ -31,6 +31,13 @@ pub fn create_private(folder: &Path) -> Result<()> {
     made.map_err(|cause| unwritable(folder, cause))
 }
 
+/// Writes a file of the state whole or not at all, for the user's eyes only.
+pub fn write_private(path: &Path, content: &[u8]) -> std::io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    std::io::Write::write_all(&mut draft, content)?;
+    Ok(draft.persist(path).map(drop)?)
+}
+
 /// The error for a place in the state folder that cannot be written before anything has run.
 pub fn unwritable(path: &Path, cause: std::io::Error) -> Error {
     Error::usage(format!("cannot write state to {}: {cause}", path.display()))

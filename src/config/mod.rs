@@ -99,6 +99,7 @@ impl Config {
             ("add_dir", took(&mut run.add_dir)),
             ("network", took(&mut run.network)),
             ("allow_port", took(&mut run.allow_port)),
+            ("env", took(&mut run.env)),
             ("repeatable", took(&mut run.repeatable)),
             ("effects/", !std::mem::take(&mut self.effects).is_empty()),
         ];

@@ -195,6 +195,10 @@ pub struct RunOptions {
     #[arg(long, value_name = "N", help_heading = "Permissions")]
     pub allow_port: Vec<u16>,
 
+    /// Pass this secret-looking variable on to tools and checks (repeats)
+    #[arg(long, value_name = "NAME", help_heading = "Permissions", value_parser = variable)]
+    pub env: Vec<String>,
+
     /// The target of an external effect that is safe to repeat, with all below it (repeats)
     #[arg(long, value_name = "TARGET", help_heading = "Permissions")]
     pub repeatable: Vec<String>,
@@ -202,6 +206,13 @@ pub struct RunOptions {
     /// How the model gives its actions [default: tools, if it has them]
     #[arg(long, value_name = "HOW", ignore_case = true, help_heading = "Model")]
     pub actions: Option<Actions>,
+}
+
+fn variable(name: &str) -> Result<String, &'static str> {
+    match name.is_empty() || name.contains(['=', ' ']) {
+        true => Err("give the name alone, and set its value in the environment"),
+        false => Ok(name.into()),
+    }
 }
 
 impl RunOptions {
@@ -226,6 +237,7 @@ impl RunOptions {
             add_dir: list(self.add_dir, lower.add_dir),
             network: self.network || lower.network,
             allow_port: list(self.allow_port, lower.allow_port),
+            env: list(self.env, lower.env),
             repeatable: list(self.repeatable, lower.repeatable),
             actions: self.actions.or(lower.actions),
         }

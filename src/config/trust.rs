@@ -17,7 +17,7 @@ pub fn is_granted(workspace: &Path, folder: &Folder) -> Result<bool> {
 pub fn grant(workspace: &Path, folder: &Folder) -> Result<()> {
     let record = record(workspace)?;
     dirs::create_private(record.parent().unwrap_or(&record))?;
-    std::fs::write(&record, content(folder).to_string())
+    dirs::write_private(&record, content(folder).to_string().as_bytes())
         .with_context(|| format!("cannot write {}", record.display()))?;
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::config::dirs;
+use crate::secrets::{Redactor, Secrets};
 
 /// The most that one command's file keeps.
 pub const FILE_BYTES: u64 = 16 << 20;
@@ -20,6 +21,7 @@ pub struct Capture {
     file: Option<File>,
     filed: u64,
     filing: bool,
+    redactor: Redactor,
 }
 
 /// What a command printed since it was last looked at.
@@ -34,7 +36,7 @@ pub struct Output {
 
 impl Capture {
     /// Shows at most `limit` bytes. The file is made only when there are more.
-    pub fn new(limit: usize, path: PathBuf) -> Self {
+    pub fn new(limit: usize, path: PathBuf, secrets: &Secrets) -> Self {
         Self {
             limit,
             kept: Vec::new(),
@@ -43,10 +45,23 @@ impl Capture {
             file: None,
             filed: 0,
             filing: false,
+            redactor: Redactor::new(secrets),
         }
     }
 
+    /// Secrets go before anything is cut or filed, so that no half of one is left.
     pub fn push(&mut self, bytes: &[u8]) {
+        let safe = self.redactor.push(bytes);
+        self.keep(&safe);
+    }
+
+    /// No more output will come.
+    pub fn close(&mut self) {
+        let rest = self.redactor.finish();
+        self.keep(&rest);
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
         self.length += bytes.len() as u64;
         if self.length > self.limit as u64 {
             self.start_file();

@@ -222,6 +222,7 @@ async fn pump(mut pipe: Receiver, capture: Arc<Mutex<Capture>>) {
         (capture.lock().unwrap_or_else(PoisonError::into_inner)).push(&buffer);
         buffer.clear();
     }
+    (capture.lock().unwrap_or_else(PoisonError::into_inner)).close();
 }
 
 fn end_of(path: &Path) -> io::Result<String> {

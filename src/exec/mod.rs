@@ -25,6 +25,7 @@ use self::platform::Process;
 pub use self::sandbox::Sandbox;
 pub use self::temp::TempFolder;
 use crate::objective::ProcessId;
+use crate::secrets::Secrets;
 
 /// Nobody is there to page, edit or log in. Python must not cache bytecode: it takes an edit of the
 /// same size within the same second for no edit, and would check the old code.
@@ -47,6 +48,7 @@ pub struct Setup {
     pub output: PathBuf,
     /// Variables that commands do not inherit.
     pub hidden: Vec<String>,
+    pub secrets: Secrets,
 }
 
 pub struct Launch<'a> {
@@ -123,7 +125,7 @@ impl Processes {
         unsafe { process.pre_exec(prepare) };
         let log = self.setup.output.join(format!("{}.log", launch.name));
         let mark = format!("{}/{}", self.setup.run, launch.name);
-        let capture = capture::Capture::new(launch.shown, log);
+        let capture = capture::Capture::new(launch.shown, log, &self.setup.secrets);
         let job = Job::spawn(process, launch, mark, capture)?;
         self.foreground = job.group();
         Ok(job)

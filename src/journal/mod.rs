@@ -30,6 +30,7 @@ pub use self::store::{Listed, Progress, RunId, Store};
 use crate::config::dirs;
 use crate::error::{Error, Result};
 use crate::objective::{Fact, Signal};
+use crate::secrets::Secrets;
 
 /// The one writer of a run.
 #[derive(Debug)]
@@ -43,6 +44,7 @@ pub struct Journal {
     torn_at: Option<u64>,
     length: u64,
     named_durably: bool,
+    secrets: Secrets,
 }
 
 impl Journal {
@@ -63,6 +65,7 @@ impl Journal {
             torn_at: None,
             length: 0,
             named_durably: false,
+            secrets: Secrets::default(),
         };
         let fill = || {
             journal.file.lock()?;
@@ -99,7 +102,13 @@ impl Journal {
             torn_at: (contents.length < size).then_some(contents.length),
             length: contents.length,
             named_durably: false,
+            secrets: Secrets::default(),
         })
+    }
+
+    /// From now on these are neither written nor told to the model.
+    pub fn redact_with(&mut self, secrets: &Secrets) {
+        self.secrets = secrets.clone();
     }
 
     pub fn state(&self) -> &State {
@@ -139,9 +148,18 @@ impl Journal {
             #[serde(skip_serializing_if = "Vec::is_empty")]
             signals: Vec<Signal>,
         }
+        let safe_step = self.secrets.scrubbed(&step);
+        let safe_facts = self.secrets.scrubbed(&facts.to_vec());
+        let raw = serde_json::value::to_raw_value(safe_step.as_ref().unwrap_or(&step))?;
+        let facts = safe_facts.as_deref().unwrap_or(facts);
+        // The model's calls must run as it wrote them.
+        let step = match step {
+            Step::Replied { .. } => step,
+            _ => safe_step.unwrap_or(step),
+        };
         let written = Written {
             at,
-            step: serde_json::value::to_raw_value(&step)?,
+            step: raw,
             facts,
             signals: self.state.apply(at, step, facts),
         };

@@ -79,6 +79,7 @@ async fn hear(host: &mut Host, model: Model, frozen: Frozen) -> Result<Result<He
         _ => host.root.clone(),
     };
     let court = Court {
+        secrets: &host.secrets.clone(),
         workspace: &folder,
         bench: &Bench::only(model),
         concurrency: DEFAULT_CONCURRENCY,

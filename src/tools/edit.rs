@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::done::{Done, Ran};
 use super::host::Host;
+use super::placeholders;
 use super::write::{load, store};
 use crate::digest::Digest;
 use crate::model::ToolSpec;
@@ -32,8 +33,10 @@ pub fn run(host: &mut Host, args: Args) -> Ran {
     let mut edit = || {
         let path = host.writable(&args.path)?;
         let content = load(&path).map_err(|cause| failed(cause.to_string()))?;
-        let edited =
-            replace(&content, &args.old, &args.new).map_err(|miss| failed(explain(miss)))?;
+        host.secrets.mind(&path);
+        let old = placeholders::for_file(host, &args.old, &content)?;
+        let new = placeholders::for_file(host, &args.new, &content)?;
+        let edited = replace(&content, &old, &new).map_err(|miss| failed(explain(miss)))?;
         let summary = format!("edited {} at line {}", args.path, edited.line);
         store(host, action, &path, &edited.content, summary)
     };

@@ -16,6 +16,7 @@ use crate::model::{Model, Usage};
 use crate::objective::intent::Footprint;
 use crate::objective::recognise::Recognisers;
 use crate::objective::{EffectId, Fact, Fate, Objective, Plan, Refusal, admit};
+use crate::secrets::Secrets;
 use crate::workspace::{self, Baseline, Guard};
 
 pub struct Host {
@@ -23,6 +24,7 @@ pub struct Host {
     pub store: Store,
     pub root: PathBuf,
     pub sandbox: Arc<Sandbox>,
+    pub secrets: Secrets,
     pub processes: Processes,
     pub recognisers: Recognisers,
     pub guard: Guard,

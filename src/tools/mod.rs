@@ -10,6 +10,7 @@ mod effects;
 mod host;
 mod job;
 mod objective;
+mod placeholders;
 mod read;
 mod refusal;
 mod shell;
@@ -70,6 +71,7 @@ pub async fn call(host: &mut Host, call: &Call) -> Result<()> {
         tool: &call.name,
         arguments: &call.arguments,
     });
+    host.secrets.search(&host.root);
     let done = match run(host, call).await {
         Ok(done) => done,
         Err(Halt::Early(done)) => *done,

@@ -12,6 +12,7 @@ use super::done::{Done, Ran};
 use super::host::Host;
 use crate::digest::Digest;
 use crate::model::ToolSpec;
+use crate::secrets::Redactor;
 
 #[derive(Debug, Deserialize)]
 pub struct Args {
@@ -39,7 +40,11 @@ pub fn run(host: &Host, args: Args) -> Ran {
     if last.is_some_and(|last| last < first) {
         return Ok(Done::void("not read: end_line is before start_line"));
     }
-    let read = open(&path).and_then(|text| page(text, first, last, host.shown()));
+    host.secrets.mind(&path);
+    let read = open(&path).and_then(|text| {
+        let text = BufReader::new(Redactor::new(&host.secrets).reading(text));
+        page(text, first, last, host.shown())
+    });
     let done = match read {
         Ok(text) => Done::ok(format!("{}\n{text}", args.path)),
         Err(cause) => Done::failed(format!("{}: {cause}", args.path)),

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::done::{Done, Halt, Ran};
 use super::effects::{self, Declared, Tracker, file_reader};
 use super::host::Host;
-use super::{job, refusal};
+use super::{job, placeholders, refusal};
 use crate::config::SandboxMode;
 use crate::digest::Digest;
 use crate::exec::{Exit, Job, Launch};
@@ -72,7 +72,11 @@ enum End {
 
 pub async fn run(host: &mut Host, args: Args) -> Ran {
     let probes = args.probes.as_deref().unwrap_or_default();
-    let analysis = (host.recognisers).analyse(&args.command, &file_reader(&host.root));
+    let mut analysis = (host.recognisers).analyse(&args.command, &file_reader(&host.root));
+    host.secrets.mind_command(&host.root, &args.command);
+    for effect in &mut analysis.effects {
+        host.secrets.hide(&mut effect.intent.identity.target);
+    }
     // Other spacing does not make another action, unless it goes into a file.
     let words: Vec<&str> = match analysis.footprint {
         Footprint::Edits => vec![args.command.trim()],
@@ -90,6 +94,7 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
     } else if args.elevate {
         return Err(refusal::of(host, Refusal::Privilege));
     }
+    placeholders::in_command(host, &args.command)?;
     let probed = probed(host, args)?;
     if let Some(twin) = twin(host, args, action).filter(|_| analysis.effects.is_empty()) {
         return Ok(Done::ok(format!(

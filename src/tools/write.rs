@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::done::{Done, Ran};
 use super::host::Host;
+use super::placeholders;
 use crate::digest::Digest;
 use crate::model::ToolSpec;
 use crate::objective::Plan;
@@ -37,14 +38,16 @@ pub fn run(host: &mut Host, args: Args) -> Ran {
     let mut write = || {
         let path = host.writable(&args.path)?;
         let existing = load(&path).ok();
-        let content = edit::in_style_of(existing.as_deref().unwrap_or_default(), &args.content);
+        let old = existing.as_deref().unwrap_or_default();
+        let text = placeholders::for_file(host, &args.content, old)?;
+        let content = edit::in_style_of(old, &text);
         if existing.as_ref() == Some(&content) {
             return Ok(Done::ok(format!(
                 "no change: {} has that content already",
                 args.path
             )));
         }
-        let kept = match content.len() == args.content.len() {
+        let kept = match content.len() == text.len() {
             true => "",
             false => ", with the BOM or CRLF that it had",
         };

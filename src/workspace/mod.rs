@@ -3,6 +3,7 @@
 mod changes;
 pub mod edit;
 mod protect;
+mod repository;
 mod save;
 
 use std::io;
@@ -10,6 +11,7 @@ use std::path::{Component, Path, PathBuf};
 
 pub use changes::{Baseline, is_test, walk};
 pub use protect::{Guard, Guarded};
+pub use repository::Repository;
 pub use save::save;
 
 /// More than any real chain of links, and what the kernel allows.

@@ -8,4 +8,5 @@ mod local;
 mod long_tasks;
 mod model;
 mod providers;
+mod safety;
 mod support;

@@ -19,6 +19,7 @@ use crate::adjudication::proceedings::Status;
 use crate::adjudication::signature::Key;
 use crate::adjudication::{Bench, Court, DEFAULT_CONCURRENCY, Event};
 use crate::error::{Error, Result};
+use crate::secrets::Secrets;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = include_str!("examples.txt"))]
@@ -65,13 +66,16 @@ fn bound() -> RangedU64ValueParser<usize> {
 
 pub fn run(args: Args) -> Result<Exit> {
     let workspace = args.workspace.resolve()?;
-    let bench = Bench::new(args.model.resolve(&load_config(&workspace)?));
+    let settings = args.model.resolve(&load_config(&workspace)?);
+    let secrets = Secrets::around(&workspace, &Vec::from_iter(settings.key_variables()));
+    let bench = Bench::new(settings);
     let key = args.sign.as_deref().map(Key::open).transpose()?;
     let court = Court {
         workspace: &workspace,
         bench: &bench,
         concurrency: args.concurrency,
         key: key.as_ref(),
+        secrets: &secrets,
     };
     let frozen = match &args.case {
         Some(path) if args.batch => return block_on(batch::run(court, Input::open(path)?, &args)),

@@ -67,7 +67,7 @@ pub fn context(bytes: &[u8], folder: &Path, progress: &Progress) -> Result<Strin
     }
     let path = folder.join("stdin");
     dirs::create_private(folder)?;
-    std::fs::write(&path, bytes).map_err(|cause| dirs::unwritable(&path, cause))?;
+    dirs::write_private(&path, bytes).map_err(|cause| dirs::unwritable(&path, cause))?;
     let mut context = format!("[all {} bytes are in {}]", bytes.len(), path.display());
     if !binary {
         let end = text::decode(&bytes[bytes.len() - 4_000..]);

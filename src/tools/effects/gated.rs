@@ -125,6 +125,9 @@ fn recognise(host: &Host, invocation: &Invocation) -> (Option<Recognised>, bool)
         wants_stdin.set(invocation.stdin.is_none());
         files(invocation.stdin.as_ref()?)
     };
-    let recognised = host.recognisers.recognise_argv(&invocation.argv, &read);
+    let mut recognised = host.recognisers.recognise_argv(&invocation.argv, &read);
+    if let Some(how) = &mut recognised {
+        host.secrets.hide(&mut how.intent.identity.target);
+    }
     (recognised, wants_stdin.get())
 }
