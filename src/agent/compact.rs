@@ -73,7 +73,7 @@ impl Cycle {
     pub async fn make_room(&mut self, model: &Model) -> Result<bool> {
         let conversation = &self.host.state().conversation;
         let size = Size::of(conversation);
-        if conversation.messages.len() <= 1 {
+        if !(conversation.messages.iter()).any(|it| matches!(it, Message::Assistant(_))) {
             return Ok(false);
         }
         if size.tokens > SURELY_FITS && !std::mem::replace(&mut self.window.looked_up, true) {
@@ -94,7 +94,7 @@ impl Cycle {
             Some(free) if recap.wants_summary() => summarise(&self.host, model, &recap, free).await,
             _ => Default::default(),
         };
-        let step = fresh.step(&self.host, &recap, summary, usage);
+        let step = fresh.step(&self.host, &recap, summary, usage, true);
         self.restart(step, size).map(|()| true)
     }
 
@@ -128,7 +128,7 @@ impl Cycle {
             .min(size.guess)
             .saturating_sub(fresh.least);
         let recap = fresh.recap(&self.host, (spare / 2) >> again);
-        let step = fresh.step(&self.host, &recap, None, Usage::default());
+        let step = fresh.step(&self.host, &recap, None, Usage::default(), again == 0);
         self.restart(step, size).map(|()| None)
     }
 
@@ -180,11 +180,19 @@ impl Fresh {
         )
     }
 
-    fn step(&self, host: &Host, recap: &Recap, summary: Option<Summary>, usage: Usage) -> Step {
+    fn step(
+        &self,
+        host: &Host,
+        recap: &Recap,
+        summary: Option<Summary>,
+        usage: Usage,
+        with_images: bool,
+    ) -> Step {
         let recap = recap.write(summary.as_ref().unwrap_or(&host.state().history.summary));
         Step::Compacted {
             message: self.request.clone() + &recap,
             summary,
+            with_images,
             usage,
         }
     }

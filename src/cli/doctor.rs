@@ -3,12 +3,14 @@
 mod model;
 mod providers;
 mod render;
+mod sandbox;
 mod settings;
 
 use serde::Serialize;
 
 use self::model::Chosen;
 use self::providers::Surveyed;
+use self::sandbox::Enforcement;
 use self::settings::{Folders, Setting};
 use super::exit::Exit;
 use super::flags::{ModelFlags, WorkspaceFlag};
@@ -49,6 +51,7 @@ struct Findings {
     untrusted: Vec<&'static str>,
     providers: Vec<Surveyed>,
     model: Option<Chosen>,
+    sandbox: Option<Enforcement>,
     /// What would stop a run.
     problems: Vec<Problem>,
 }
@@ -101,6 +104,8 @@ async fn examine(args: &Args) -> Result<Findings> {
         problems.extend(failures.map(Problem::from));
         None
     };
+    let sandbox = (args.providers.is_empty())
+        .then(|| sandbox::examine(&workspace, &config.run, &mut problems));
     Ok(Findings {
         schema: "omnius.doctor.v1",
         version: env!("CARGO_PKG_VERSION"),
@@ -109,6 +114,7 @@ async fn examine(args: &Args) -> Result<Findings> {
         untrusted: config.untrusted,
         providers,
         model,
+        sandbox,
         problems,
     })
 }

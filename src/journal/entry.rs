@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::history::Summary;
 use super::report::Report;
 use crate::config::{Actions, ModelOptions, RunOptions};
-use crate::model::{Reply, ToolSpec, Usage};
+use crate::model::{Image, Reply, ToolSpec, Usage};
 use crate::objective::{CriterionId, Fact, Signal};
 use crate::workspace::Guarded;
 
@@ -59,6 +59,9 @@ pub enum Step {
         message: String,
         /// A new one, if the model wrote it now.
         summary: Option<Summary>,
+        /// Whether the images that the model has yet to see come along.
+        #[serde(default)]
+        with_images: bool,
         usage: Usage,
     },
     /// Words of the host or the user for the model.
@@ -78,6 +81,8 @@ pub enum Step {
         text: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         wrote: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        image: Option<Image>,
     },
     /// Tokens that a tool spent.
     Spent(Usage),

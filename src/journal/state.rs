@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use super::entry::{Opening, Request, Settings, Step};
 use super::history::{History, Moment};
 use super::report::Report;
-use crate::model::{Call, CallId, Message, Usage};
+use crate::model::{Call, CallId, Image, Message, Usage};
 use crate::objective::{Amendment, CriterionId, EvidenceId, Fact, Objective, Signal};
 use crate::workspace::Guarded;
 
@@ -62,6 +62,8 @@ pub struct Conversation {
     unsent: bool,
     /// So many of the messages came to so many tokens, by the server's count.
     pub counted: Option<(usize, u64)>,
+    /// They wait for the last result of their turn.
+    images: Vec<Image>,
     /// Each result without any note, also once its message is gone.
     results: Vec<String>,
     ids: HashMap<CallId, EvidenceId>,
@@ -117,6 +119,7 @@ impl State {
             Step::Compacted {
                 message,
                 summary,
+                with_images,
                 usage,
             } => {
                 self.usage += usage;
@@ -126,7 +129,7 @@ impl State {
                 self.checks
                     .values_mut()
                     .for_each(|check| check.told = false);
-                self.conversation.restart(message);
+                self.conversation.restart(message, with_images);
             }
             Step::Told(text) => {
                 self.conversation.tell(text);
@@ -154,7 +157,8 @@ impl State {
                 self.conversation.in_flight = true;
                 self.unaccounted_since.get_or_insert(at);
             }
-            Step::Returned { text, wrote } => {
+            Step::Returned { text, wrote, image } => {
+                self.conversation.images.extend(image);
                 self.written.extend(wrote);
                 self.conversation.answer(text);
             }
@@ -210,10 +214,15 @@ impl Conversation {
         self.results.get(id.index()).map(String::as_str)
     }
 
-    fn restart(&mut self, message: String) {
-        self.messages.clear();
+    fn restart(&mut self, message: String, with_images: bool) {
+        let newest_first = std::mem::take(&mut self.messages).into_iter().rev();
+        let unseen =
+            newest_first.take_while(|it| with_images && !matches!(it, Message::Assistant(_)));
+        self.messages
+            .extend(unseen.filter(|it| matches!(it, Message::Image(_))));
+        self.messages.reverse();
         // It is all that is left of the runs before, so a new opening must not replace it.
-        self.inherited = 1;
+        self.inherited = self.messages.len() + 1;
         self.counted = None;
         self.push(Message::User(message), true);
     }
@@ -253,6 +262,10 @@ impl Conversation {
             },
             true,
         );
+        if self.open.is_empty() {
+            self.messages
+                .extend(self.images.drain(..).map(Message::Image));
+        }
     }
 
     fn push(&mut self, message: Message, unsent: bool) {

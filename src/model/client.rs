@@ -14,8 +14,8 @@ use super::fault::Fault;
 use super::retry::Retries;
 use super::transport::{GRACE, Transport};
 use super::{
-    ModelError, ModelErrorKind, Price, Protocol, Quirk, Reply, Request, Settings, Usage, listing,
-    size,
+    ModelError, ModelErrorKind, Price, Protocol, Quirk, Reply, Request, Settings, Usage, image,
+    listing, size,
 };
 
 /// A CPU can take this long to load a model and read a long prompt.
@@ -105,7 +105,7 @@ impl Remote {
     }
 
     pub fn sees_images(&self) -> bool {
-        self.0.choice.facts.can("vision")
+        self.0.choice.facts.can("vision") && !self.learnt().waivers.images
     }
 
     pub fn context_size(&self) -> Option<u32> {
@@ -204,6 +204,11 @@ impl Remote {
 
     fn encode(&self, request: &Request<'_>, waivers: Waivers) -> Vec<u8> {
         let target = self.target(waivers);
+        let withheld = waivers.images.then(|| image::withheld(request.messages));
+        let request = &Request {
+            messages: withheld.as_deref().unwrap_or(request.messages),
+            ..*request
+        };
         let Some(schema) = request.schema.filter(|_| target.has(Quirk::NoJsonSchema)) else {
             return self.codec().encode(&target, request);
         };

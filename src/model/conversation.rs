@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::Cost;
+use super::{Cost, Image};
 
 /// Pairs a call with its result. Never empty, and unique within one reply.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -59,19 +59,6 @@ impl Message {
     /// Whether both are results, which some protocols want in one message.
     pub(super) fn shares_turn(&self, next: &Self) -> bool {
         matches!((self, next), (Self::Tool { .. }, Self::Tool { .. }))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Image {
-    /// Such as `image/png`.
-    pub media_type: String,
-    pub base64: String,
-}
-
-impl Image {
-    pub(super) fn data_url(&self) -> String {
-        format!("data:{};base64,{}", self.media_type, self.base64)
     }
 }
 

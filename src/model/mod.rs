@@ -16,6 +16,7 @@ mod error;
 mod explain;
 mod fault;
 mod handle;
+mod image;
 mod installed;
 mod listing;
 #[cfg_attr(not(feature = "local"), path = "local/absent.rs")]
@@ -32,11 +33,12 @@ mod written_calls;
 pub use client::{Answered, Progress};
 pub use console::{Audience, Console, Meter};
 pub use conversation::{
-    Call, CallId, Image, Message, Reply, Request, Schema, ToolChoice, ToolSpec, Usage,
+    Call, CallId, Message, Reply, Request, Schema, ToolChoice, ToolSpec, Usage,
 };
 pub use endpoint::{Environment, without_credentials};
 pub use error::{ModelError, ModelErrorKind};
 pub use handle::Model;
+pub use image::Image;
 pub use listing::{Listing, Served};
 pub use local::open_encoder;
 pub use provider::{all as providers, find as find_provider, key_variables};

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::digest::Digest;
 use crate::error::Error;
+use crate::model::Image;
 use crate::objective::intent::Footprint;
 use crate::objective::{Fact, Outcome};
 
@@ -19,6 +20,7 @@ pub struct Done {
     pub failure: Option<Digest>,
     pub waited: Duration,
     pub wrote: Option<String>,
+    pub image: Option<Image>,
     pub facts: Vec<Fact>,
 }
 
@@ -32,6 +34,7 @@ impl Done {
             failure: None,
             waited: Duration::ZERO,
             wrote: None,
+            image: None,
             facts: Vec::new(),
         }
     }

@@ -173,6 +173,7 @@ fn finish(host: &mut Host, call: &Call, done: Done) -> Result<()> {
     let step = Step::Returned {
         text: format!("[{id}] {}", done.text),
         wrote: done.wrote,
+        image: done.image,
     };
     host.record(step, &facts)?;
     host.emit(Event::CallResult {

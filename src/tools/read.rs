@@ -1,4 +1,4 @@
-//! `read`: lines of a text file, or the names in a folder.
+//! `read`: lines of a text file, an image, or the names in a folder.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -11,7 +11,7 @@ use serde_json::json;
 use super::done::{Done, Ran};
 use super::host::Host;
 use crate::digest::Digest;
-use crate::model::ToolSpec;
+use crate::model::{Image, Model, ToolSpec};
 use crate::secrets::Redactor;
 
 #[derive(Debug, Deserialize)]
@@ -24,7 +24,7 @@ pub struct Args {
 pub fn spec() -> ToolSpec {
     super::spec(
         "read",
-        "Read a text file, or list a folder.",
+        "Read a text file or an image, or list a folder.",
         &["path"],
         json!({
             "path": {"type": "string"},
@@ -41,14 +41,24 @@ pub fn run(host: &Host, args: Args) -> Ran {
         return Ok(Done::void("not read: end_line is before start_line"));
     }
     host.secrets.mind(&path);
-    let read = open(&path).and_then(|text| {
-        let text = BufReader::new(Redactor::new(&host.secrets).reading(text));
-        page(text, first, last, host.shown())
+    let mut image = None;
+    let read = Image::read(&path).and_then(|found| match found {
+        Some(found) if host.model.as_ref().is_some_and(Model::sees_images) => {
+            Ok(format!("[{}]", image.insert(found).media_type))
+        }
+        Some(_) => Err(io::Error::other(
+            "it is an image, and you cannot see images",
+        )),
+        None => {
+            let text = Redactor::new(&host.secrets).reading(open(&path)?);
+            page(BufReader::new(text), first, last, host.shown())
+        }
     });
     let done = match read {
         Ok(text) => Done::ok(format!("{}\n{text}", args.path)),
         Err(cause) => Done::failed(format!("{}: {cause}", args.path)),
     };
+    let done = Done { image, ..done };
     Ok(done.of(Digest::of(format!("read {path:?} {first} {last:?}"))))
 }
 

@@ -66,6 +66,7 @@ fn each_setting_is_traced_to_the_layer_that_won() {
         assert!(setting["source"].as_str().unwrap().ends_with(source));
     }
     assert_eq!(found["untrusted"], json!(["check"]));
+    assert_eq!(found["sandbox"]["mode"], "workspace-write");
     assert_eq!(found["model"]["context_size"], 8192);
     assert_eq!(named(&found["providers"], "openai")["state"], "not_set_up");
     assert_eq!(named(&found["providers"], "vllm")["state"], "unreachable");

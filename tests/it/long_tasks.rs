@@ -370,3 +370,44 @@ fn a_model_without_tools_is_asked_for_its_summary_as_an_answer() {
     assert_eq!(result["answer"], "Done.");
     assert!(server.requests().last().unwrap().text().contains(SUMMARY));
 }
+
+#[test]
+fn an_image_that_fills_the_window_is_still_seen_once() {
+    let scratch = Scratch::new();
+    scratch.write("a.gif", "GIF89a and so on");
+    let server = Server::script([
+        Response::shell("seq 9000"),
+        Response::calls([(); 3].map(|()| ("read", json!({"path": "a.gif"})))),
+        Response::shell("true"),
+        Response::text("Done."),
+    ]);
+    run(&scratch, &server, &["--context-size", "8000"]).exits(0);
+    let requests = server.requests();
+    let images = requests
+        .iter()
+        .map(|it| it.text().matches("data:image/gif").count());
+    assert_eq!(Vec::from_iter(images), [0, 0, 3, 0]);
+    assert!(requests[2].text().contains(SHORTENED));
+}
+
+#[test]
+fn a_panel_gets_a_result_that_the_conversation_has_dropped() {
+    let case = json!({"question": "Sent?", "outcomes": ["yes", "no"], "evidence": [{"id": "r1"}]});
+    let server = windowed(8000, Tells::InItsList, move |step| match step {
+        0 => send(1),
+        1..14 => noise(step, 600),
+        14 => Turn::default().call("adjudicate", case.clone()),
+        _ => Turn::text("Done."),
+    });
+    let ran = run(&Scratch::new(), &server, &[]).exits(0);
+    assert!(!compactions(&ran).is_empty());
+    let requests = posts(&server);
+    let panel = requests
+        .iter()
+        .find(|it| it.text().contains("response_format"));
+    let shown = panel.unwrap().text();
+    assert!(
+        shown.contains("receipt-7001") && shown.contains("customer-1"),
+        "{shown}"
+    );
+}

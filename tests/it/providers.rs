@@ -211,3 +211,46 @@ fn an_untrusted_project_may_lower_the_cost_bound_but_not_raise_it() {
         assert_eq!(result["turns"], turns);
     }
 }
+
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n and the rest";
+const PNG_BASE64: &str = "iVBORw0KGgogYW5kIHRoZSByZXN0";
+
+#[test]
+fn an_image_that_is_read_follows_the_results_of_its_turn_also_after_a_resume() {
+    for provider in PROVIDERS {
+        let server = strict::server(|turn, _| match turn {
+            0 => (Turn::text("").call("read", json!({"path": "shot.txt"})))
+                .call("read", json!({"path": "huge.png"})),
+            _ => Turn::text("A cat."),
+        });
+        let (scratch, model) = (Scratch::new(), format!("{provider}/mock"));
+        scratch
+            .write("shot.txt", PNG)
+            .write("huge.png", PNG.repeat(200_000));
+        scratch
+            .run(&server, &["Describe it", "-m", &model, "--max-turns", "1"])
+            .exits(5);
+        scratch.run(&server, &["resume", "--last"]).exits(0);
+        let sent = server.requests().pop().unwrap().text();
+        assert_eq!(sent.matches(PNG_BASE64).count(), 1, "{provider}");
+        assert!(sent.contains("scale a copy down"));
+    }
+}
+
+#[test]
+fn a_server_that_takes_no_images_does_not_end_the_run() {
+    let refusal = json!({"error": {"message": "image input is not supported"}});
+    let server = Server::with(move |request| match request.index {
+        _ if request.text().contains(PNG_BASE64) => Response::status(500, &refusal),
+        ..3 => Response::call("read", json!({"path": "a.png"})),
+        _ => Response::text("I cannot see it."),
+    });
+    let scratch = Scratch::new();
+    scratch.write("a.png", PNG);
+    let ran = scratch.run(&server, &["Describe it"]).exits(0);
+    ran.warns("image input is not supported");
+    let requests = server.requests();
+    assert_eq!(requests.len(), 4);
+    assert!(requests[2].last_message().contains("You have not seen it"));
+    assert!(requests[3].text().contains("you cannot see images"));
+}

@@ -6,6 +6,8 @@ use serde_json::Value;
 use super::Findings;
 use super::model::{Chosen, Outcome, Probe};
 use super::providers::{State, Surveyed};
+use super::sandbox::Enforcement;
+use crate::config::SandboxMode;
 use crate::model::Listing;
 use crate::text::{count, one_line};
 
@@ -31,6 +33,7 @@ pub fn text(findings: &Findings, all_models: bool) -> String {
         sections.push(section("Providers", providers.map(provider).collect()));
     }
     sections.extend((findings.model.as_ref()).map(|chosen| section("Model", model(chosen))));
+    sections.extend((findings.sandbox.as_ref()).map(|it| section("Sandbox", sandbox(it))));
     for problem in &findings.problems {
         let hint = problem.hint.as_ref().map(|hint| format!("\nhint: {hint}"));
         let (message, hint) = (&problem.message, hint.unwrap_or_default());
@@ -150,4 +153,16 @@ fn probe(probe: &Probe) -> String {
     };
     let (time, tokens) = (probe.milliseconds, probe.usage.total());
     format!("{outcome} ({time} ms, {tokens} tokens)")
+}
+
+fn sandbox(enforcement: &Enforcement) -> Rows {
+    let writes = match (enforcement.mode, enforcement.available) {
+        (_, false) => "cannot be confined on this machine",
+        (SandboxMode::None, true) => "are not confined, though they could be",
+        (SandboxMode::ReadOnly, true) => "are confined to a temporary folder",
+        (SandboxMode::WorkspaceWrite, true) => {
+            "are confined to the workspace, a temporary folder and package caches"
+        }
+    };
+    vec![row(["writes", writes])]
 }

@@ -5,7 +5,7 @@
 use std::mem::replace;
 
 use crate::model::fault::Fault;
-use crate::model::{Protocol, Request, Trouble};
+use crate::model::{Message, Protocol, Request, Trouble};
 
 const STALE_REASONING: [&str; 4] = [
     "invalid `signature`",
@@ -26,6 +26,8 @@ pub struct Waivers {
     /// Send no opaque reasoning back: it was signed for another account, or for a conversation that
     /// has since been shortened.
     pub reasoning: bool,
+    /// An image that is turned down would else fail every later request of its conversation.
+    pub images: bool,
 }
 
 impl Waivers {
@@ -36,6 +38,19 @@ impl Waivers {
         };
         let says = |words| report.trouble() == Trouble::BadRequest && report.mentions(words);
         let chat = protocol == Protocol::ChatCompletions;
+        let has_image = || {
+            request
+                .messages
+                .iter()
+                .any(|m| matches!(m, Message::Image(_)))
+        };
+        // llama-server says it with a 500, and OpenRouter with a 404.
+        let minds_images = !matches!(
+            report.trouble(),
+            Trouble::Overflow | Trouble::Quota | Trouble::RateLimit
+        ) && ["image", "multimodal", "vision"]
+            .iter()
+            .any(|word| report.mentions(word));
         let waiver = if request.temperature.is_some() && says("temperature") {
             &mut self.temperature
         } else if chat && says("stream_options") {
@@ -46,6 +61,8 @@ impl Waivers {
             &mut self.include
         } else if STALE_REASONING.into_iter().any(says) {
             &mut self.reasoning
+        } else if minds_images && has_image() {
+            &mut self.images
         } else {
             return false;
         };
