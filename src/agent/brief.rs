@@ -118,8 +118,16 @@ fn message(host: &Host, actions: Actions) -> String {
         let git = repository(&host.root).map_or("", |_| ", in a git repository");
         let read_only = host.sandbox.mode == SandboxMode::ReadOnly;
         let access = if read_only { ", read-only" } else { "" };
+        let network = if host.sandbox.has_network() {
+            ""
+        } else {
+            ", no network"
+        };
         let (root, system) = (host.root.display(), std::env::consts::OS);
-        let _ = writeln!(message, "Workspace: {root} ({system}{git}{access})");
+        let _ = writeln!(
+            message,
+            "Workspace: {root} ({system}{git}{access}{network})"
+        );
     }
     let _ = match (&names[..], whole) {
         ([], _) => writeln!(message, "The folder is empty."),

@@ -8,6 +8,7 @@ use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use super::verify::Found;
+use crate::exec::Sandbox;
 use crate::objective::Verdict;
 use crate::objective::intent::Probe;
 use crate::text::one_line;
@@ -19,13 +20,13 @@ const SILENCE: Duration = Duration::from_millis(300);
 const PAUSES: [u64; 3] = [100, 400, 1_500];
 
 /// When only `transport` matters, any answer from the service behind it will do.
-pub async fn run(probe: &Probe, transport: bool) -> Found {
+pub async fn run(sandbox: &Sandbox, probe: &Probe, transport: bool) -> Found {
     let mut pauses = PAUSES.into_iter();
     loop {
         let attempt = async {
             match probe {
-                Probe::Http(url) => http(url, transport).await,
-                Probe::Tcp { address, expect } => tcp(address, expect).await,
+                Probe::Http(url) => http(sandbox, url, transport).await,
+                Probe::Tcp { address, expect } => tcp(sandbox, address, expect).await,
             }
         };
         let Ok(found) = timeout(TIMEOUT, attempt).await else {
@@ -38,11 +39,25 @@ pub async fn run(probe: &Probe, transport: bool) -> Found {
     }
 }
 
-async fn http(url: &str, transport: bool) -> Found {
+async fn http(sandbox: &Sandbox, url: &str, transport: bool) -> Found {
     let Ok(url) = url::Url::parse(url) else {
         return Found::new(Verdict::VerifierInvalid, "its URL is not valid");
     };
-    let response = async { crate::http::client(&url).build()?.get(url).send().await };
+    let bridge = match sandbox.reach(&url).await {
+        Ok(bridge) => bridge,
+        Err(error) => return unreached(Some(error.kind()), &error),
+    };
+    let response = async {
+        let mut request = crate::http::client(&url).build()?.get(url.clone());
+        if let Some(bridge) = &bridge {
+            let mut bridged = url.clone();
+            let _ = bridged.set_ip_host(bridge.address.ip());
+            let _ = bridged.set_port(Some(bridge.address.port()));
+            let host = &url[url::Position::BeforeHost..url::Position::AfterPort];
+            request = request.build_split().0.get(bridged).header("host", host);
+        }
+        request.send().await
+    };
     match response.await {
         Ok(response) => {
             let status = response.status();
@@ -62,8 +77,13 @@ async fn http(url: &str, transport: bool) -> Found {
     }
 }
 
-async fn tcp(address: &str, expect: &str) -> Found {
+async fn tcp(sandbox: &Sandbox, address: &str, expect: &str) -> Found {
     let greeting = async {
+        let url = url::Url::parse(&format!("http://{address}")).map_err(io::Error::other)?;
+        let bridge = sandbox.reach(&url).await?;
+        let address = bridge
+            .as_ref()
+            .map_or(address.into(), |it| it.address.to_string());
         let (stream, mut greeting) = (TcpStream::connect(address).await?, Vec::new());
         let mut start = stream.take(expect.len().max(1) as u64);
         let read = start.read_to_end(&mut greeting);
@@ -96,6 +116,7 @@ async fn tcp(address: &str, expect: &str) -> Found {
 fn unreached(kind: Option<ErrorKind>, cause: &dyn std::error::Error) -> Found {
     let verdict = match kind {
         Some(ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset) => Verdict::ArtifactFailed,
+        Some(ErrorKind::PermissionDenied) => Verdict::VerifierInvalid,
         _ => Verdict::Inconclusive,
     };
     Found::new(verdict, format!("it could not be reached: {cause}"))

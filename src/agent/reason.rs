@@ -1,11 +1,10 @@
 //! Why a run stopped short and what would lift it, in the host's words and from its facts alone.
 
 use super::End;
-use crate::config::SandboxMode;
 use crate::journal::{Reason, ReasonKind};
-use crate::objective::{Blocker, Effect, EffectState, EvidenceId, Outcome, Refusal};
+use crate::objective::{Blocker, Effect, EffectState, EvidenceId, Fate, Outcome, Refusal};
 use crate::text::one_line;
-use crate::tools::Host;
+use crate::tools::{Host, permit};
 
 pub(super) fn of(host: &Host, end: &End) -> Option<Reason> {
     Some(match end {
@@ -68,7 +67,7 @@ fn blocked(host: &Host, blocker: Blocker) -> Option<Reason> {
     let (reason, evidence) = match blocker {
         Blocker::Effect(id) => {
             let effect = objective.ledger.get(id)?;
-            (unsettled(effect), vec![effect.by])
+            (unsettled(host, effect), vec![effect.by])
         }
         Blocker::Denied(id, refusal) => (denied(host, id, refusal), vec![id]),
         Blocker::Claimed => {
@@ -83,7 +82,7 @@ fn blocked(host: &Host, blocker: Blocker) -> Option<Reason> {
                         }
                         _ => None,
                     });
-            let known = denial.or(objective.ledger.unsettled().map(unsettled));
+            let known = denial.or(objective.ledger.unsettled().map(|it| unsettled(host, it)));
             let hint = "remove the blocker, and resume".to_owned();
             let (kind, hint) =
                 known.map_or((ReasonKind::Reported, Some(hint)), |r| (r.kind, r.hint));
@@ -93,9 +92,13 @@ fn blocked(host: &Host, blocker: Blocker) -> Option<Reason> {
     Some(Reason { evidence, ..reason })
 }
 
-fn unsettled(effect: &Effect) -> Reason {
+fn unsettled(host: &Host, effect: &Effect) -> Reason {
     let message = format!("the effect {effect} is {}", effect.fate.describe());
     match effect.fate.state() {
+        _ if effect.fate == Fate::Refused => {
+            let (kind, hint) = permit::remedy(host, Refusal::Network);
+            reason(kind, message, Some(hint.into()))
+        }
         EffectState::Absent => {
             let hint = "remove the cause of its failure, and resume";
             reason(ReasonKind::EffectFailed, message, Some(hint.into()))
@@ -119,19 +122,7 @@ fn denied(host: &Host, id: EvidenceId, refusal: Refusal) -> Reason {
         host.state().conversation.result(id).unwrap_or_default(),
         300,
     );
-    let (kind, hint) = match (refusal, host.sandbox.mode) {
-        (Refusal::Privilege, _) => (
-            ReasonKind::NeedsPrivilege,
-            "do that step yourself, and resume",
-        ),
-        (_, SandboxMode::ReadOnly) => {
-            (ReasonKind::Sandbox, "resume with --sandbox workspace-write")
-        }
-        _ => (
-            ReasonKind::Sandbox,
-            "resume with --add-dir DIR for the folder that it needs",
-        ),
-    };
+    let (kind, hint) = permit::remedy(host, refusal);
     reason(
         kind,
         format!("the last attempted change was refused: {result}"),

@@ -1,6 +1,6 @@
 //! Taking a run up. All that can be wrong with the settings is found before the journal is touched.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use crate::config::{RunOptions, Source};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::event::{Event, Sink};
-use crate::exec::{Processes, Sandbox, Setup, TempFolder};
+use crate::exec::{self, Processes, Sandbox, Setup, Site, TempFolder};
 use crate::journal::{Entry, Journal, Key, Request, RunId, Settings, State, Step, Store};
 use crate::model::{self, Model, ModelError, ModelErrorKind};
 use crate::objective::recognise::Recognisers;
@@ -59,7 +59,16 @@ pub(super) async fn begin(order: Order) -> Result<Cycle> {
     let guard = guard(&root, &store, options, earlier)?;
     let guarded = guarded(&guard, &store, earlier)?;
     let temp = TempFolder::of(id.as_str())?;
-    let sandbox = Arc::new(sandbox(&root, &temp, options)?);
+    let site = Site {
+        workspace: &root,
+        temp: temp.path(),
+        state: &store.root,
+        aside: store.output(&id).join("set-aside"),
+        survivor: earlier.and_then(survivor),
+    };
+    let events = order.events.clone();
+    let warning = move |text: &str| events(Event::Warning { text });
+    let sandbox = Arc::new(Sandbox::new(site, options, warning)?);
     // The checks may show that no model is needed.
     let model = match options.until.is_empty() && finished.is_none() {
         true => open(&order.model, options).await?,
@@ -215,10 +224,12 @@ fn announce(
         checks(&state.settings.options)
     });
     let amended = Some(checks(&settings.options)).filter(|new| *new != old);
+    let permitted = earlier.filter(|state| !state.settings.options.permits_as(&settings.options));
     let facts = amended
         .map(Fact::Amended)
         .into_iter()
         .chain([began])
+        .chain(permitted.map(|_| Fact::Permitted))
         .collect();
     // Such a URL may hold a credential. Opening the model records it without.
     settings
@@ -251,12 +262,6 @@ fn warn(host: &Host) {
         .has_globs_that_match_nothing(&host.state().guarded.files)
     {
         host.warn("--protect matches no file that exists now");
-    }
-    if host.sandbox.confines() && host.sandbox.allows(&host.store.root) {
-        host.warn(&format!(
-            "commands can write to the state folder {}; set OMNIUS_STATE_DIR to one outside the workspace",
-            host.store.root.display()
-        ));
     }
 }
 
@@ -293,16 +298,11 @@ fn recognisers(sources: &[Source]) -> Result<Recognisers> {
     Ok(recognisers)
 }
 
-fn sandbox(root: &Path, temp: &TempFolder, options: &RunOptions) -> Result<Sandbox> {
-    let real = |folder: &PathBuf| {
-        root.join(folder).canonicalize().map_err(|cause| {
-            Error::usage(format!("--add-dir {}: {cause}", folder.display()))
-                .hint("give a folder that exists")
-        })
-    };
-    let mut granted: Vec<PathBuf> = options.add_dir.iter().map(real).collect::<Result<_>>()?;
-    granted.push(temp.path().into());
-    Sandbox::new(options.sandbox.unwrap_or_default(), root, granted)
+/// A process that an earlier cycle left running.
+fn survivor(earlier: &State) -> Option<i32> {
+    let effects = earlier.objective.ledger.own().iter();
+    let mut processes = effects.filter_map(|effect| effect.made.process);
+    processes.find(|id| exec::is_running(*id)).map(|id| id.pid)
 }
 
 fn guard(

@@ -42,7 +42,9 @@ pub async fn run(host: &mut Host, id: CriterionId) -> Result<()> {
     let jobs = host.processes.active_jobs();
     let found = match &criterion.verifier {
         Some(Verifier::Command(command)) => guarded(host, &criterion, command).await?,
-        Some(Verifier::Probe(probe)) => probe::run(probe, criterion.effect.is_some()).await,
+        Some(Verifier::Probe(probe)) => {
+            probe::run(&host.sandbox, probe, criterion.effect.is_some()).await
+        }
         None => Found::new(Verdict::VerifierInvalid, "it has no check"),
     };
     host.emit(Event::CheckResult {

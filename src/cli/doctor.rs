@@ -104,8 +104,7 @@ async fn examine(args: &Args) -> Result<Findings> {
         problems.extend(failures.map(Problem::from));
         None
     };
-    let sandbox = (args.providers.is_empty())
-        .then(|| sandbox::examine(&workspace, &config.run, &mut problems));
+    let sandbox = (args.providers.is_empty()).then(|| sandbox::examine(&config.run, &mut problems));
     Ok(Findings {
         schema: "omnius.doctor.v1",
         version: env!("CARGO_PKG_VERSION"),

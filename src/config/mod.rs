@@ -97,6 +97,7 @@ impl Config {
             ("protect", took(&mut run.protect)),
             ("sandbox", run.sandbox.take_if(wider).is_some()),
             ("add_dir", took(&mut run.add_dir)),
+            ("allow_read", took(&mut run.allow_read)),
             ("network", took(&mut run.network)),
             ("allow_port", took(&mut run.allow_port)),
             ("env", took(&mut run.env)),

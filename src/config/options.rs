@@ -187,12 +187,16 @@ pub struct RunOptions {
     #[arg(long, value_name = "DIR", help_heading = "Permissions")]
     pub add_dir: Vec<PathBuf>,
 
-    /// Let tools use the network (this release does not confine it either way)
+    /// A credential store that tools may read, such as ~/.ssh (repeats)
+    #[arg(long, value_name = "PATH", help_heading = "Permissions")]
+    pub allow_read: Vec<PathBuf>,
+
+    /// Let tools and checks use the network
     #[arg(long, help_heading = "Permissions")]
     pub network: bool,
 
-    /// Let tools reach this local port (this release does not confine it either way)
-    #[arg(long, value_name = "N", help_heading = "Permissions")]
+    /// Let them reach your server on this loopback port (repeats)
+    #[arg(long, value_name = "N", help_heading = "Permissions", value_parser = clap::value_parser!(u16).range(1..))]
     pub allow_port: Vec<u16>,
 
     /// Pass this secret-looking variable on to tools and checks (repeats)
@@ -235,12 +239,20 @@ impl RunOptions {
             stall_limits: list(self.stall_limits, lower.stall_limits),
             sandbox: self.sandbox.or(lower.sandbox),
             add_dir: list(self.add_dir, lower.add_dir),
+            allow_read: list(self.allow_read, lower.allow_read),
             network: self.network || lower.network,
             allow_port: list(self.allow_port, lower.allow_port),
             env: list(self.env, lower.env),
             repeatable: list(self.repeatable, lower.repeatable),
             actions: self.actions.or(lower.actions),
         }
+    }
+
+    /// Whether tools may do just the same under both.
+    pub fn permits_as(&self, other: &Self) -> bool {
+        let paths = |it: &Self| (it.sandbox, it.add_dir.clone(), it.allow_read.clone());
+        let reach = |it: &Self| (it.network, it.allow_port.clone(), it.env.clone());
+        paths(self) == paths(other) && reach(self) == reach(other)
     }
 
     pub fn max_turns(&self) -> u32 {

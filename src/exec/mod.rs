@@ -4,7 +4,11 @@ mod capture;
 mod family;
 pub mod gate;
 mod job;
+mod keeper;
+mod loopback;
+mod places;
 mod platform;
+mod policy;
 mod sandbox;
 pub mod shim;
 mod temp;
@@ -22,7 +26,7 @@ pub use self::capture::Output;
 pub use self::family::is_running;
 pub use self::job::{Exit, Job};
 use self::platform::Process;
-pub use self::sandbox::Sandbox;
+pub use self::sandbox::{Sandbox, Site, survey};
 pub use self::temp::TempFolder;
 use crate::objective::ProcessId;
 use crate::secrets::Secrets;
@@ -104,7 +108,11 @@ impl Processes {
 
     /// Starts a command. Give the job to [`Self::release`] when done with waiting for it.
     pub fn spawn(&mut self, launch: &Launch) -> io::Result<Job> {
-        let mut process = tokio::process::Command::new(&self.shell);
+        let confinement = self.setup.sandbox.prepare(platform::has_children())?;
+        let wrapper = confinement.iter().flat_map(|it| it.wrapper());
+        let argv: Vec<&Path> = wrapper.map(Path::new).chain([&*self.shell]).collect();
+        let mut process = tokio::process::Command::new(argv[0]);
+        process.args(&argv[1..]);
         // A command that starts with a dash is still a command.
         process.args(["-c", "--", launch.command]);
         process.current_dir(&self.setup.workspace);
@@ -113,13 +121,14 @@ impl Processes {
         }
         process.envs(UNATTENDED).env("TMPDIR", self.temp());
         process.envs(launch.variables.iter().cloned());
-        let (sandbox, lasting) = (Arc::clone(&self.setup.sandbox), launch.lasting);
+        let lasting = launch.lasting;
         let prepare = move || {
             nix::unistd::setsid()?;
+            confinement.as_ref().map_or(Ok(()), |it| it.enter())?;
             if !lasting {
                 platform::die_with_parent()?;
             }
-            sandbox.enter()
+            Ok(())
         };
         // SAFETY: `prepare` makes only system calls, and neither allocates nor locks.
         unsafe { process.pre_exec(prepare) };
@@ -131,12 +140,20 @@ impl Processes {
         Ok(job)
     }
 
-    /// Takes a job back, to keep if it goes on in the background.
-    pub fn release(&mut self, mut job: Job) {
+    /// Takes a job back, to keep if it goes on in the background. Gives the read-only paths
+    /// that had to be put back.
+    pub fn release(&mut self, mut job: Job) -> Vec<PathBuf> {
         self.foreground = None;
         if job.is_active() {
             self.jobs.push(job);
         }
+        self.setup.sandbox.restore()
+    }
+
+    /// Whether this loopback port has a server of the user's, and none of the run's.
+    pub fn only_the_user_serves(&self, port: u16) -> bool {
+        let serves = |process: &Process| platform::listens(process.id.pid, port);
+        platform::is_served(port) && !self.own().iter().any(serves)
     }
 
     pub fn jobs(&mut self) -> &mut [Job] {
@@ -188,6 +205,7 @@ impl Processes {
         let groups = doomed.iter().filter_map(Job::group);
         let groups: Vec<Pid> = groups.chain(self.foreground.take()).collect();
         family::end(&groups, || self.doomed(&spared)).await;
+        self.setup.sandbox.note_end();
         for job in lasting {
             let _ = job.hand_over();
         }

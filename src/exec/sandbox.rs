@@ -1,110 +1,216 @@
-//! Where tools and checks may write.
+//! A run's sandbox. Nothing is built until a tool or a check first needs it.
 
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::platform::Confinement;
-use crate::config::SandboxMode;
+use tokio::task::JoinSet;
+
+use super::keeper::Keeper;
+use super::loopback;
+use super::platform::{self, Confinement};
+use super::policy::{Grants, Policy, Terms};
+use crate::config::{RunOptions, SandboxMode};
 use crate::error::{Error, Result};
 
-const DEVICES: [&str; 9] = [
-    "null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm",
-];
+const DISPOSABLE: &str = "pass --sandbox none where the machine or container is disposable";
 
-/// Package managers' caches under the home folder. Their programs and settings are not among them.
-const HOME_CACHES: [&str; 12] = [
-    ".cache/composer",
-    ".cache/go-build",
-    ".cache/pip",
-    ".cache/pnpm",
-    ".cache/uv",
-    ".cache/yarn",
-    ".gradle/caches",
-    ".local/share/pnpm/store",
-    ".m2/repository",
-    ".npm",
-    ".nuget/packages",
-    "go/pkg/mod",
-];
+/// Where a run works, by real paths.
+pub struct Site<'a> {
+    pub workspace: &'a Path,
+    pub temp: &'a Path,
+    pub state: &'a Path,
+    /// Where to put what a command left in a read-only place.
+    pub aside: PathBuf,
+    /// A process that an earlier cycle left running, whose loopback this one shares.
+    pub survivor: Option<i32>,
+}
 
-const CARGO_CACHES: [&str; 5] = [
-    "registry",
-    "git",
-    ".package-cache",
-    ".package-cache-mutate",
-    ".global-cache",
-];
-
-#[derive(Debug)]
 pub struct Sandbox {
     pub mode: SandboxMode,
-    writable: Vec<PathBuf>,
-    confinement: Option<Confinement>,
+    terms: Terms,
+    aside: PathBuf,
+    survivor: Option<i32>,
+    warn: Box<dyn Fn(&str) + Send + Sync>,
+    policy: OnceLock<Policy>,
+    built: OnceLock<Result<Built, String>>,
+}
+
+struct Built {
+    confinement: Arc<Confinement>,
+    keeper: Mutex<Keeper>,
+    /// They end with the run.
+    _forwarders: JoinSet<()>,
+}
+
+/// What a confined run gets on this machine.
+pub fn survey() -> Result<Option<String>> {
+    require_confinement()?;
+    let policy = Policy::default();
+    let confinement = Confinement::new(&policy, None).map_err(unconfined)?;
+    Ok(confinement.shortfall().map(String::from))
 }
 
 impl Sandbox {
-    /// The paths are real ones. `granted` are writable in every mode.
-    pub fn new(mode: SandboxMode, workspace: &Path, granted: Vec<PathBuf>) -> Result<Self> {
-        let mut writable = granted;
-        writable.extend(DEVICES.map(|name| Path::new("/dev").join(name)));
-        if mode == SandboxMode::WorkspaceWrite {
-            writable.push(workspace.into());
-            writable.extend(git_folders(workspace));
-            writable.extend(caches().filter_map(|cache| cache.canonicalize().ok()));
-        }
-        let confinement = (mode != SandboxMode::None)
-            .then(|| Confinement::writing_only_to(&writable))
-            .transpose()
-            .map_err(|cause| {
-                Error::usage(format!("cannot confine what commands write: {cause}"))
-                    .hint("pass --sandbox none where the machine or container is disposable")
-            })?;
-        Ok(Self {
+    pub fn new(
+        site: Site,
+        options: &RunOptions,
+        warn: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let mode = options.sandbox.unwrap_or_default();
+        let sandbox = Self {
             mode,
-            writable,
-            confinement,
-        })
+            terms: Terms {
+                mode,
+                workspace: site.workspace.into(),
+                temp: site.temp.into(),
+                state: site.state.into(),
+                grants: Grants::of(site.workspace, options)?,
+                network: options.network,
+                ports: options.allow_port.clone(),
+            },
+            aside: site.aside,
+            survivor: site.survivor,
+            warn: Box::new(warn),
+            policy: OnceLock::new(),
+            built: OnceLock::new(),
+        };
+        if sandbox.confines() {
+            require_confinement()?;
+            // Whether the journals can be sealed must be known before there is one.
+            let writes_here = mode == SandboxMode::WorkspaceWrite;
+            if (writes_here && site.state.starts_with(site.workspace))
+                || sandbox.terms.grants.opens(site.state)
+            {
+                let hint = format!("set OMNIUS_STATE_DIR to a folder elsewhere, or {DISPOSABLE}");
+                (sandbox.built()).map_err(|cause| Error::usage(cause).hint(hint))?;
+            }
+        }
+        Ok(sandbox)
     }
 
     pub fn confines(&self) -> bool {
-        self.confinement.is_some()
+        self.mode != SandboxMode::None
     }
 
     /// Whether this real path may be written.
     pub fn allows(&self, path: &Path) -> bool {
-        !self.confines() || self.writable.iter().any(|place| path.starts_with(place))
+        !self.confines() || self.policy().allows(path)
     }
 
-    /// Confines the calling process. Safe between fork and exec.
-    pub(super) fn enter(&self) -> std::io::Result<()> {
-        self.confinement.as_ref().map_or(Ok(()), Confinement::enter)
+    /// Whether this real path is in a credential store that has not been granted.
+    pub fn hides(&self, path: &Path) -> bool {
+        self.confines() && self.policy().hides(path)
+    }
+
+    /// The read-only place within the writable ones that holds this real path.
+    pub fn guard_of(&self, path: &Path) -> Option<&Path> {
+        let guarded = self.confines().then(|| &self.policy().guarded)?;
+        guarded
+            .iter()
+            .map(PathBuf::as_path)
+            .find(|place| path.starts_with(place))
+    }
+
+    pub fn has_network(&self) -> bool {
+        !self.confines() || self.terms.network
+    }
+
+    /// Whether this loopback port is the user's to tools.
+    pub fn opens(&self, port: u16) -> bool {
+        self.has_network() || self.terms.ports.contains(&port)
+    }
+
+    /// Whether tools without the network have a loopback of their own.
+    pub fn has_own_loopback(&self) -> bool {
+        self.own_loopback().is_some()
+    }
+
+    pub(super) fn own_loopback(&self) -> Option<&Confinement> {
+        let built = self.built().ok().flatten()?;
+        Some(&*built.confinement).filter(|it| it.has_own_loopback())
+    }
+
+    /// What confines the command that is about to start. While others are `running`, a change to a
+    /// guarded path may be theirs.
+    pub(super) fn prepare(&self, running: bool) -> io::Result<Option<Arc<Confinement>>> {
+        let Some(built) = self.built()? else {
+            return Ok(None);
+        };
+        built.keeper().note(running);
+        Ok(Some(Arc::clone(&built.confinement)))
+    }
+
+    /// Puts back the guarded paths that the system could not keep commands from, and lists them.
+    pub(super) fn restore(&self) -> Vec<PathBuf> {
+        let built = self.built.get().and_then(|built| built.as_ref().ok());
+        let restored = built.map_or_else(Vec::new, |built| built.keeper().restore(&self.aside));
+        for (path, outcome) in &restored {
+            let (path, aside) = (path.display(), self.aside.display());
+            (self.warn)(&match outcome {
+                Ok(()) => format!(
+                    "put back {path}, which is read-only to commands; what was there is in {aside}"
+                ),
+                Err(cause) => {
+                    format!("a command changed {path}, and it cannot be put back: {cause}")
+                }
+            });
+        }
+        restored.into_iter().map(|(path, _)| path).collect()
+    }
+
+    /// The run's processes have been ended, perhaps in the middle of a command.
+    pub(super) fn note_end(&self) {
+        if let Some(Ok(built)) = self.built.get() {
+            built.keeper().note(true);
+            self.restore();
+        }
+    }
+
+    fn policy(&self) -> &Policy {
+        self.policy.get_or_init(|| Policy::of(&self.terms))
+    }
+
+    fn built(&self) -> io::Result<Option<&Built>> {
+        let build = || self.build().map_err(|cause| cause.to_string());
+        let built = self
+            .confines()
+            .then(|| self.built.get_or_init(build).as_ref());
+        built
+            .transpose()
+            .map_err(|cause| io::Error::other(cause.as_str()))
+    }
+
+    fn build(&self) -> io::Result<Built> {
+        let policy = self.policy();
+        let confinement = Arc::new(Confinement::new(policy, self.survivor)?);
+        if let Some(state) = policy.sealed.first().filter(|_| !confinement.subtracts()) {
+            return Err(io::Error::other(format!(
+                "commands could write to the state folder {}, since this system denies namespaces",
+                state.display()
+            )));
+        }
+        confinement.shortfall().into_iter().for_each(&self.warn);
+        Ok(Built {
+            keeper: Mutex::new(Keeper::new(&policy.guarded, |path| {
+                confinement.protects(path)
+            })),
+            _forwarders: loopback::forward(&confinement, &policy.ports)?,
+            confinement,
+        })
     }
 }
 
-fn caches() -> impl Iterator<Item = PathBuf> {
-    let home = std::env::home_dir();
-    let cargo = std::env::var_os("CARGO_HOME").map(PathBuf::from);
-    let cargo = cargo.or_else(|| Some(home.as_ref()?.join(".cargo")));
-    let homes = home.map(|home| HOME_CACHES.map(|cache| home.join(cache)));
-    let cargos = cargo.map(|cargo| CARGO_CACHES.map(|cache| cargo.join(cache)));
-    (homes.into_iter().flatten()).chain(cargos.into_iter().flatten())
+impl Built {
+    fn keeper(&self) -> MutexGuard<'_, Keeper> {
+        self.keeper.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
-/// The repository's git folder, which lies outside a subfolder, a worktree or a submodule.
-fn git_folders(workspace: &Path) -> Vec<PathBuf> {
-    let mut entries = workspace.ancestors().map(|folder| folder.join(".git"));
-    let Some(entry) = entries.find(|entry| entry.exists()) else {
-        return Vec::new();
-    };
-    let follow = |pointer: &Path| {
-        let text = (pointer.is_file()).then(|| std::fs::read_to_string(pointer).ok())??;
-        let target = text.trim_start_matches("gitdir:").trim();
-        Some(pointer.parent()?.join(target))
-    };
-    let own = follow(&entry).unwrap_or(entry);
-    let common = follow(&own.join("commondir"));
-    // A pointer is the repository's word, so it opens only what is a git folder indeed.
-    (common.into_iter().chain([own]))
-        .filter(|folder| folder.join("HEAD").is_file())
-        .filter_map(|folder| folder.canonicalize().ok())
-        .collect()
+fn require_confinement() -> Result<()> {
+    platform::can_confine().map_err(unconfined)
+}
+
+fn unconfined(cause: io::Error) -> Error {
+    Error::usage(format!("cannot confine what commands write: {cause}")).hint(DISPOSABLE)
 }

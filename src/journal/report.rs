@@ -90,6 +90,7 @@ pub enum ReasonKind {
     EffectUnknown,
     EffectFailed,
     Sandbox,
+    Network,
     NeedsPrivilege,
     Provider,
     Signal,

@@ -21,6 +21,8 @@ pub enum Fact {
         repeatable: Vec<String>,
     },
     Amended(Amendment),
+    /// The user resumed with other permissions, so an earlier refusal may no longer stand.
+    Permitted,
     /// The user spoke of the effects in question.
     Ruled(Option<Ruling>),
     /// The model replied. While `closing`, it had been told to answer without tools.
@@ -131,13 +133,19 @@ pub enum Refusal {
     Repetition,
     /// A write outside what the sandbox allows.
     Sandbox,
+    /// A read of a credential store.
+    Credentials,
+    Network,
     Privilege,
 }
 
 impl Refusal {
     /// Whether it kept the work from being done, rather than from being done again.
     pub fn is_policy(self) -> bool {
-        matches!(self, Self::Sandbox | Self::Privilege)
+        matches!(
+            self,
+            Self::Sandbox | Self::Credentials | Self::Network | Self::Privilege
+        )
     }
 }
 

@@ -16,6 +16,8 @@ pub enum Fate {
     ServerError,
     /// The command ended without reaching it.
     NotRun,
+    /// The sandbox had no network for it.
+    Refused,
     /// It failed in a way that proves that nothing happened.
     Failed,
     /// It failed because nothing at that address takes it.
@@ -44,9 +46,12 @@ impl Fate {
             Self::Pending => EffectState::Pending,
             Self::Applied => EffectState::Applied,
             Self::Lost | Self::ServerError => EffectState::Unknown,
-            Self::NotRun | Self::Failed | Self::Misaddressed | Self::Undone | Self::Exited => {
-                EffectState::Absent
-            }
+            Self::NotRun
+            | Self::Refused
+            | Self::Failed
+            | Self::Misaddressed
+            | Self::Undone
+            | Self::Exited => EffectState::Absent,
         }
     }
 
@@ -75,6 +80,7 @@ impl Fate {
             Self::Applied => "applied",
             Self::Lost => "unknown: it may have happened",
             Self::ServerError => "unknown: the server failed, perhaps after acting",
+            Self::Refused => "absent: tools have no network",
             Self::NotRun => "absent: it did not run",
             Self::Failed | Self::Misaddressed => "absent: it failed",
             Self::Undone => "absent: it was undone",
@@ -193,6 +199,16 @@ impl Ledger {
             match effect.fate {
                 Fate::Pending | Fate::Lost | Fate::ServerError => {
                     !later().any(|e| e.same_target(&effect.intent) && e.fate != Fate::NotRun)
+                }
+                Fate::Refused => {
+                    // It never came to the gate, which would have filled its target in.
+                    let own = &effect.intent.identity;
+                    let filled = |e: &Effect| {
+                        own.target.contains("${") && own.kind == e.intent.identity.kind
+                    };
+                    !later().any(|e| {
+                        (e.same_target(&effect.intent) || filled(e)) && e.fate != Fate::NotRun
+                    })
                 }
                 _ if effect.intent.loopback => false,
                 Fate::Failed => !applied().any(|e| e.same_target(&effect.intent)),

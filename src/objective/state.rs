@@ -19,6 +19,8 @@ pub(super) struct Denial {
     pub refusal: Refusal,
     /// A program has succeeded since, and may have made the change another way.
     pub outrun: bool,
+    /// The permissions have changed since, so any success clears it.
+    pub lifted: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,6 +63,7 @@ impl Objective {
                 return self.new_cycle();
             }
             Fact::Amended(amendment) => self.amend(amendment),
+            Fact::Permitted => self.denial.iter_mut().for_each(|it| it.lifted = true),
             Fact::Ruled(ruling) => self.ledger.hear(*ruling),
             Fact::TurnBegan { closing } => {
                 self.in_turn = true;
@@ -249,6 +252,7 @@ impl Objective {
         }
         match (action.outcome, action.footprint, &mut self.denial) {
             (Outcome::Succeeded, Footprint::Edits, denial) => *denial = None,
+            (Outcome::Succeeded, _, denial @ Some(Denial { lifted: true, .. })) => *denial = None,
             (Outcome::Succeeded, Footprint::MayWrite, Some(denial)) => denial.outrun = true,
             (Outcome::Refused(refusal), ..) => return self.refused(evidence, refusal),
             _ => {}
@@ -264,6 +268,7 @@ impl Objective {
                 evidence,
                 refusal,
                 outrun: false,
+                lifted: false,
             });
         }
         Some(Signal::Refused(refusal))

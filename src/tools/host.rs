@@ -7,6 +7,7 @@ use std::thread::JoinHandle;
 
 use super::done::{Done, Halt};
 use super::effects::Tracker;
+use super::permit::Barrier;
 use super::refusal;
 use crate::error::Result;
 use crate::event::{Event, Sink};
@@ -15,7 +16,7 @@ use crate::journal::{Journal, ReasonKind, State, Step, Store};
 use crate::model::{Model, Usage};
 use crate::objective::intent::Footprint;
 use crate::objective::recognise::Recognisers;
-use crate::objective::{EffectId, Fact, Fate, Objective, Plan, Refusal, admit};
+use crate::objective::{EffectId, Fact, Fate, Objective, Plan, admit};
 use crate::secrets::Secrets;
 use crate::workspace::{self, Baseline, Guard};
 
@@ -133,28 +134,32 @@ impl Host {
         Ok(self.record(Step::Dispatched, &[vec![dispatched], facts].concat())?)
     }
 
-    /// The real path that a model's path leads to.
+    /// The real path that a model's path leads to, if it may be read.
     pub(super) fn resolve(&self, path: &str) -> Result<PathBuf, Halt> {
         let from = |prefix, base: Option<PathBuf>| Some(base?.join(path.strip_prefix(prefix)?));
         let expanded = from("~/", std::env::home_dir())
             .or_else(|| from("$TMPDIR/", Some(self.processes.temp().into())))
             .unwrap_or_else(|| path.into());
-        workspace::resolve(&self.root, &expanded)
-            .map_err(|cause| Done::failed(format!("{path}: {cause}")).into())
+        let real = workspace::resolve(&self.root, &expanded)
+            .map_err(|cause| Done::failed(format!("{path}: {cause}")))?;
+        // The host's own entries would give away the environment that commands are kept from.
+        let own = Path::new("/proc").join(std::process::id().to_string());
+        match self.sandbox.hides(&real) {
+            true => Err(Barrier::Credentials(real).refuse(self)),
+            false if real.starts_with(own) => Err(Done::failed("that is the host's own").into()),
+            false => Ok(real),
+        }
     }
 
     /// Like [`Self::resolve`], for a path to be written.
     pub(super) fn writable(&self, path: &str) -> Result<PathBuf, Halt> {
         let real = self.resolve(path)?;
-        if self.sandbox.allows(&real) && !real.starts_with(&self.store.root) {
+        if self.sandbox.allows(&real)
+            && (self.sandbox.confines() || !real.starts_with(&self.store.root))
+        {
             return Ok(real);
         }
-        let why = format!(
-            "{} may not be written. {}",
-            real.display(),
-            refusal::reach(self)
-        );
-        Err(refusal::because(Refusal::Sandbox, &why).into())
+        Err(Barrier::Write(Some(real)).refuse(self))
     }
 
     /// Catches up with the background: jobs that ended, endpoints that came up or went down.

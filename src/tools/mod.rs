@@ -10,6 +10,7 @@ mod effects;
 mod host;
 mod job;
 mod objective;
+pub mod permit;
 mod placeholders;
 mod read;
 mod refusal;

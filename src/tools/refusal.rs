@@ -2,7 +2,7 @@
 
 use super::done::{Done, Halt};
 use super::host::Host;
-use crate::config::SandboxMode;
+use super::permit::Barrier;
 use crate::digest::Digest;
 use crate::objective::{Effect, EffectState, Outcome, Refusal};
 
@@ -36,20 +36,12 @@ pub fn explain(host: &Host, refusal: Refusal) -> String {
         Refusal::Repetition => "you have done this before, and nothing has been edited since. \
             Do something different, or call `ask` or `blocked`."
             .into(),
-        Refusal::Sandbox => reach(host),
+        Refusal::Sandbox | Refusal::Credentials => "the sandbox does not allow it.".into(),
+        Refusal::Network => Barrier::Network.explain(host),
         Refusal::Privilege => "commands cannot be given more privilege. Do without, or call \
             `blocked` with this result."
             .into(),
     }
-}
-
-/// What the sandbox allows.
-pub fn reach(host: &Host) -> String {
-    let places = match host.sandbox.mode {
-        SandboxMode::ReadOnly => "is read-only, except for $TMPDIR",
-        _ => "allows writes to the workspace and $TMPDIR",
-    };
-    format!("The sandbox {places}. If the task needs more, call `blocked` with this result.")
 }
 
 fn duplicate(host: &Host, earlier: &Effect) -> String {

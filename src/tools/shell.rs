@@ -9,8 +9,7 @@ use serde_json::json;
 use super::done::{Done, Halt, Ran};
 use super::effects::{self, Declared, Tracker, file_reader};
 use super::host::Host;
-use super::{job, placeholders, refusal};
-use crate::config::SandboxMode;
+use super::{job, permit, placeholders, refusal};
 use crate::digest::Digest;
 use crate::exec::{Exit, Job, Launch};
 use crate::model::ToolSpec;
@@ -95,6 +94,7 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
         return Err(refusal::of(host, Refusal::Privilege));
     }
     placeholders::in_command(host, &args.command)?;
+    permit::command(host, analysis)?;
     let probed = probed(host, args)?;
     if let Some(twin) = twin(host, args, action).filter(|_| analysis.effects.is_empty()) {
         return Ok(Done::ok(format!(
@@ -143,6 +143,9 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
         host.trackers.push(tracker);
     }
     done.text += &effects::describe(host, by);
+    if args.keep && !host.sandbox.has_network() {
+        done.text += "\nThe user cannot reach its ports, since the run has no --network.";
+    }
     if let Some(effect) = probed {
         settle(host, effect, &mut done)?;
     }
@@ -183,7 +186,7 @@ async fn wait(
 fn report(host: &mut Host, mut job: Job, end: End, analysis: &Analysis) -> Done {
     let handle = job.is_active().then(|| job::handle(&job));
     let output = job.take_output();
-    host.processes.release(job);
+    let restored = host.processes.release(job);
     let (outcome, status) = match end {
         End::Exited(exit) => (Outcome::of_status(exit.status()), exit.to_string()),
         End::TimedOut(after) => {
@@ -202,23 +205,8 @@ fn report(host: &mut Host, mut job: Job, end: End, analysis: &Analysis) -> Done 
     if let Some(handle) = handle {
         done.text += &format!("\nIt goes on in the background as {handle}");
     }
-    if matches!(outcome, Outcome::Exited(_)) && met_the_sandbox(host, analysis) {
-        done.outcome = Outcome::Refused(Refusal::Sandbox);
-        done.text += &format!("\n{}", refusal::reach(host));
-    }
+    permit::review(host, analysis, restored, &mut done);
     done
-}
-
-/// Whether a failed command set out to write where it may not. Its output has no say in this.
-fn met_the_sandbox(host: &Host, analysis: &Analysis) -> bool {
-    let paths = analysis
-        .edited
-        .iter()
-        .filter_map(|path| host.resolve(path).ok());
-    let allowed: Vec<bool> = paths.map(|path| host.sandbox.allows(&path)).collect();
-    let read_only = host.sandbox.mode == SandboxMode::ReadOnly;
-    allowed.contains(&false)
-        || (read_only && analysis.footprint == Footprint::Edits && allowed.is_empty())
 }
 
 /// The handle of a job that runs this same command, if starting another would be a slip.

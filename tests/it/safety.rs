@@ -1,5 +1,8 @@
 //! What keeps an unattended run from doing harm. Every file, secret and server here is the test's own.
 
+mod machines;
+mod network;
+mod sandbox;
 mod secrets;
 
 use std::path::{Path, PathBuf};

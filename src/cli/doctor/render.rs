@@ -164,5 +164,9 @@ fn sandbox(enforcement: &Enforcement) -> Rows {
             "are confined to the workspace, a temporary folder and package caches"
         }
     };
-    vec![row(["writes", writes])]
+    let shortfall = enforcement.shortfall.iter().map(|it| row(["warning", it]));
+    [row(["writes", writes])]
+        .into_iter()
+        .chain(shortfall)
+        .collect()
 }

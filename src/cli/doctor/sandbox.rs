@@ -1,25 +1,27 @@
 //! What the sandbox can enforce on this machine.
 
-use std::path::Path;
-
 use serde::Serialize;
 
 use super::Problem;
 use crate::cli::exit::Exit;
 use crate::config::{RunOptions, SandboxMode};
-use crate::exec::Sandbox;
 
 #[derive(Serialize)]
 pub struct Enforcement {
     pub mode: SandboxMode,
     /// Whether this machine can confine commands, whatever the mode.
     pub available: bool,
+    /// How it falls short here.
+    pub shortfall: Option<String>,
 }
 
 /// Builds the sandbox as a run does.
-pub fn examine(workspace: &Path, options: &RunOptions, problems: &mut Vec<Problem>) -> Enforcement {
+pub fn examine(options: &RunOptions, problems: &mut Vec<Problem>) -> Enforcement {
     let mode = options.sandbox.unwrap_or_default();
-    let failure = Sandbox::new(SandboxMode::default(), workspace, Vec::new()).err();
+    let (shortfall, failure) = match crate::exec::survey() {
+        Ok(shortfall) => (shortfall, None),
+        Err(error) => (None, Some(error)),
+    };
     let available = failure.is_none();
     let failure = failure.filter(|_| mode != SandboxMode::None);
     problems.extend(failure.map(|error| Problem {
@@ -27,5 +29,9 @@ pub fn examine(workspace: &Path, options: &RunOptions, problems: &mut Vec<Proble
         hint: error.hint,
         exit: Exit::Usage,
     }));
-    Enforcement { mode, available }
+    Enforcement {
+        mode,
+        available,
+        shortfall,
+    }
 }

@@ -68,7 +68,8 @@ pub struct Task {
 
 impl Task {
     pub fn new(mut flags: RunFlags, store: Store) -> Result<Self> {
-        for folder in &mut flags.options.add_dir {
+        let options = &mut flags.options;
+        for folder in options.add_dir.iter_mut().chain(&mut options.allow_read) {
             *folder = std::path::absolute(&folder).map_err(|cause| {
                 Error::usage(format!("--add-dir: {cause}")).hint("give a folder that exists")
             })?;

@@ -1,45 +1,15 @@
-//! Linux: Landlock confines writes, and `/proc` tells about processes.
+//! Linux: `/proc` tells about processes.
 
 use std::collections::HashSet;
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::PathBuf;
 use std::{fs, io};
 
-use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
-use nix::libc;
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 
 use super::Process;
 use crate::objective::ProcessId;
-
-/// Rules that are built once, and that each child then puts on itself.
-#[derive(Debug)]
-pub struct Confinement(OwnedFd);
-
-impl Confinement {
-    pub fn writing_only_to(places: &[PathBuf]) -> io::Result<Self> {
-        let writes = AccessFs::from_write(ABI::V3);
-        let ruleset = (Ruleset::default().handle_access(writes))
-            .and_then(|ruleset| ruleset.create())
-            .and_then(|ruleset| ruleset.add_rules(path_beneath_rules(places, writes)))
-            .map_err(io::Error::other)?;
-        // The library skips what the kernel lacks, and then has no descriptor.
-        let descriptor = Option::<OwnedFd>::from(ruleset);
-        (descriptor.map(Self)).ok_or_else(|| io::Error::other("this kernel has no Landlock"))
-    }
-
-    /// Safe between fork and exec: two system calls and no allocation.
-    pub fn enter(&self) -> io::Result<()> {
-        prctl::set_no_new_privs()?;
-        // SAFETY: the call takes a live descriptor and flags, and touches no memory.
-        match unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.0.as_raw_fd(), 0) } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        }
-    }
-}
 
 /// Makes orphans children of this process, so that none can slip away by forking twice.
 pub fn adopt_orphans() -> io::Result<()> {
@@ -97,16 +67,26 @@ pub fn output_files(pid: i32) -> Vec<PathBuf> {
     paths.into_iter().filter(|path| path.is_file()).collect()
 }
 
-/// Whether the process has a socket that listens on this TCP port.
-pub fn listens(pid: i32, port: u16) -> bool {
+/// The sockets that listen on this TCP port, in the network namespace of the process.
+fn listeners(pid: i32, port: u16) -> HashSet<PathBuf> {
     const LISTEN: &str = "0A";
     let table = |name| fs::read_to_string(format!("/proc/{pid}/net/{name}")).unwrap_or_default();
     let (tables, port) = (table("tcp") + &table("tcp6"), format!(":{port:04X}"));
-    let sockets: HashSet<PathBuf> = (tables.lines())
+    (tables.lines())
         .map(|row| row.split_whitespace().collect::<Vec<_>>())
         .filter(|row| row.len() > 9 && row[1].ends_with(&port) && row[3] == LISTEN)
         .map(|row| format!("socket:[{}]", row[9]).into())
-        .collect();
+        .collect()
+}
+
+/// Whether anything listens on this TCP port, as this process sees the network.
+pub fn is_served(port: u16) -> bool {
+    !listeners(std::process::id() as i32, port).is_empty()
+}
+
+/// Whether the process has a socket that listens on this TCP port.
+pub fn listens(pid: i32, port: u16) -> bool {
+    let sockets = listeners(pid, port);
     let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter();
     (descriptors.flatten().flatten())
         .any(|fd| fs::read_link(fd.path()).is_ok_and(|link| sockets.contains(&link)))

@@ -1,9 +1,20 @@
 //! The one seam for what differs between operating systems. Only Linux is tested.
 
+#[cfg_attr(target_os = "linux", path = "landlock.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "seatbelt.rs")]
+mod confinement;
+#[cfg(target_os = "linux")]
+mod mounts;
+#[cfg(target_os = "linux")]
+mod namespaces;
+#[cfg(all(test, target_os = "linux"))]
+#[allow(dead_code, reason = "only its profile can be tested here")]
+mod seatbelt;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "other.rs")]
 mod system;
 
+pub use confinement::{Confinement, can_confine};
 pub use system::*;
 
 use crate::objective::ProcessId;

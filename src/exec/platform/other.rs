@@ -1,23 +1,10 @@
-//! Other Unix systems, untested. With no sandbox a run needs `--sandbox none`, and with no process
-//! table only a command's own process group is stopped.
+//! Other Unix systems, untested. With no process table, only a command's own process group is
+//! stopped.
 
 use std::io;
 use std::path::PathBuf;
 
 use super::Process;
-
-#[derive(Debug)]
-pub enum Confinement {}
-
-impl Confinement {
-    pub fn writing_only_to(_: &[PathBuf]) -> io::Result<Self> {
-        Err(io::Error::other("there is no sandbox for this system"))
-    }
-
-    pub fn enter(&self) -> io::Result<()> {
-        match *self {}
-    }
-}
 
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
@@ -49,6 +36,10 @@ pub fn variable(_: i32, _: &str) -> Option<String> {
 
 pub fn output_files(_: i32) -> Vec<PathBuf> {
     Vec::new()
+}
+
+pub fn is_served(_: u16) -> bool {
+    false
 }
 
 pub fn listens(_: i32, _: u16) -> bool {

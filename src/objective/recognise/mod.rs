@@ -7,6 +7,7 @@ mod address;
 mod check;
 mod endpoint;
 mod files;
+mod invoked;
 mod rules;
 mod shell;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use std::path::Path;
 
 pub use check::{CheckProgram, RunBy, check_programs};
 pub use endpoint::Endpoint;
+pub use invoked::Invoked;
 
 use super::intent::{Footprint, Intent, Inverse, Probe};
 use files::{Files, Stdin};
@@ -43,6 +45,10 @@ pub struct Analysis {
     pub footprint: Footprint,
     /// The files that it changes on purpose, as far as its text names them.
     pub edited: Vec<String>,
+    /// Those below `${HOME}`.
+    pub edited_at_home: Vec<String>,
+    /// Its first invocations, without the shell's own.
+    pub invoked: Vec<Invoked>,
     /// It sleeps or blocks on purpose, as a poll does.
     pub waits: bool,
 }

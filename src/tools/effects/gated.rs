@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::exec::gate::{Invocation, Knock, Order, Ticket};
 use crate::objective::recognise::{Recognised, STDIN};
 use crate::objective::{Fact, Fate, admit_effect};
-use crate::tools::{Host, refusal};
+use crate::tools::{Host, permit, refusal};
 
 const HEADERS: &str = "headers";
 
@@ -77,6 +77,13 @@ impl Tracker {
             .iter()
             .map(|a| a.replace("{file}", &headers))
             .collect();
+        if let Some(barrier) = permit::effect(host, &how.intent) {
+            permit::record_refused(host, &how.intent, self.by)?;
+            return Ok(Order::Refuse(format!(
+                "refused, and not run: {}",
+                barrier.explain(host)
+            )));
+        }
         let foreseen = self.tracked.iter_mut().find(|tracked| {
             tracked.follow == Follow::Gated(None)
                 && tracked.id.is_some()

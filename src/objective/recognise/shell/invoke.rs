@@ -8,6 +8,7 @@ use super::{Function, Output, Place, Status, Walk, unforeseen};
 use crate::objective::intent::Footprint;
 use crate::objective::recognise::check::{CheckProgram, RunBy};
 use crate::objective::recognise::files::{OPAQUE, Stdin};
+use crate::objective::recognise::invoked::{self, Invoked};
 use crate::objective::recognise::rules::{Inner, Verdict, Wrapped, base_name};
 use crate::objective::recognise::unknown;
 
@@ -134,7 +135,19 @@ impl Walk<'_> {
         }
         let foreign =
             path.contains('/') && !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
-        match self.library.judge(argv, &self.files, &place.stdin) {
+        let verdict = self.library.judge(argv, &self.files, &place.stdin);
+        if self.found.analysis.invoked.len() < invoked::MOST {
+            let acts = verdict.as_ref().is_some_and(|it| it.effect.is_some());
+            let effect = acts.then(|| self.effects_so_far());
+            self.found.analysis.invoked.push(Invoked {
+                argv: argv.iter().map(|word| unknown::show(word)).collect(),
+                folder: unknown::show(&self.files.folder),
+                direct: self.active.is_empty(),
+                detached: place.detached,
+                effect,
+            });
+        }
+        match verdict {
             Some(verdict) if !foreign || verdict.effect.is_some() || verdict.wraps.is_some() => {
                 self.apply(verdict, argv, place)
             }

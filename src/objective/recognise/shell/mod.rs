@@ -104,6 +104,8 @@ pub fn follow(command: &str, library: &Library, read: ReadFile) -> Findings {
         later_inverses: Vec::new(),
         footprint: Footprint::Reads,
         edited: Vec::new(),
+        edited_at_home: Vec::new(),
+        invoked: Vec::new(),
         waits: false,
     };
     let mut walk = Walk {

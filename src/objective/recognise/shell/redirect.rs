@@ -69,6 +69,8 @@ impl Walk<'_> {
             let is_log = place.logs || place.detached;
             if !is_log && footprint == Footprint::Edits && !unknown::is_in(path) {
                 self.found.analysis.edited.push(self.files.resolve(path));
+            } else if path.starts_with(&unknown::mark("HOME")) {
+                self.found.analysis.edited_at_home.push(unknown::show(path));
             }
             self.touch(if is_log {
                 Footprint::MayWrite
