@@ -3,13 +3,15 @@
 //! Old tool output goes first, which costs nothing. Only when the bare list of steps no longer fits
 //! is the model asked for a summary. Between two such starts the conversation only grows.
 
+use std::collections::BTreeSet;
+
 use super::cycle::Cycle;
 use super::recap::Recap;
 use super::{End, brief, turn};
 use crate::error::Result;
 use crate::event::Event;
 use crate::journal::{Conversation, Step, Summary};
-use crate::model::{BYTES_PER_TOKEN, Message, Model, ModelError, Request, Usage};
+use crate::model::{BYTES_PER_TOKEN, Message, Model, ModelError, Request, ToolChoice, Usage};
 use crate::objective::Fact;
 use crate::tools::Host;
 
@@ -72,10 +74,11 @@ impl Cycle {
     /// Starts afresh if the next request would come near the window, and says whether it did.
     pub async fn make_room(&mut self, model: &Model) -> Result<bool> {
         let conversation = &self.host.state().conversation;
-        let size = Size::of(conversation);
+        // A conversation with no reply in it is as fresh as one can be.
         if !(conversation.messages.iter()).any(|it| matches!(it, Message::Assistant(_))) {
             return Ok(false);
         }
+        let size = Size::of(conversation);
         if size.tokens > SURELY_FITS && !std::mem::replace(&mut self.window.looked_up, true) {
             model.learn_context_size().await;
         }
@@ -94,8 +97,14 @@ impl Cycle {
             Some(free) if recap.wants_summary() => summarise(&self.host, model, &recap, free).await,
             _ => Default::default(),
         };
-        let step = fresh.step(&self.host, &recap, summary, usage, true);
-        self.restart(step, size).map(|()| true)
+        let summarised = summary.is_some();
+        let step = Step::Compacted {
+            message: fresh.request + &recap.write(summary.as_ref()),
+            summary,
+            with_images: true,
+            usage,
+        };
+        self.restart(step, size, summarised).map(|()| true)
     }
 
     /// The server turned the request down as too long. It is not asked for a summary of it.
@@ -105,18 +114,15 @@ impl Cycle {
         told: Option<u32>,
         error: ModelError,
     ) -> Result<Option<End>> {
-        let (size, again) = (
-            Size::of(&self.host.state().conversation),
-            self.window.overflows,
-        );
+        let size = Size::of(&self.host.state().conversation);
+        let again = self.window.overflows;
         let fresh = Fresh::of(&mut self.host);
         if again == MOST_OVERFLOWS || size.guess < fresh.least + LEAST_GAIN {
-            return Ok(Some(End::Provider(cannot_fit(fresh.least, error))));
+            return Ok(Some(End::Provider(cannot_fit(error))));
         }
-        let window = match told
-            .map(u64::from)
-            .filter(|told| Some(*told) != self.window.guessed)
-        {
+        // An error with no number gives back what was guessed at the last one.
+        let told = told.map(u64::from);
+        let window = match told.filter(|told| Some(*told) != self.window.guessed) {
             Some(told) if again == 0 => told,
             Some(told) => size.tokens.clamp(told / 2, told),
             None => *self.window.guessed.insert(size.tokens),
@@ -128,18 +134,16 @@ impl Cycle {
             .min(size.guess)
             .saturating_sub(fresh.least);
         let recap = fresh.recap(&self.host, (spare / 2) >> again);
-        let step = fresh.step(&self.host, &recap, None, Usage::default(), again == 0);
-        self.restart(step, size).map(|()| None)
+        let step = Step::Compacted {
+            message: fresh.request + &recap.write(None),
+            summary: None,
+            with_images: again == 0,
+            usage: Usage::default(),
+        };
+        self.restart(step, size, false).map(|()| None)
     }
 
-    fn restart(&mut self, step: Step, before: Size) -> Result<()> {
-        let summarised = matches!(
-            &step,
-            Step::Compacted {
-                summary: Some(_),
-                ..
-            }
-        );
+    fn restart(&mut self, step: Step, before: Size, summarised: bool) -> Result<()> {
         self.host.record(step, &[Fact::Forgot])?;
         self.host.emit(Event::Compacted {
             from_tokens: before.tokens,
@@ -153,7 +157,7 @@ impl Cycle {
 /// What every fresh conversation holds, however little room there is.
 struct Fresh {
     request: String,
-    changed: std::collections::BTreeSet<String>,
+    changed: BTreeSet<String>,
     /// The guess for the request with the system prompt and the tools.
     least: u64,
 }
@@ -179,23 +183,6 @@ impl Fresh {
             tokens as usize * BYTES_PER_TOKEN,
         )
     }
-
-    fn step(
-        &self,
-        host: &Host,
-        recap: &Recap,
-        summary: Option<Summary>,
-        usage: Usage,
-        with_images: bool,
-    ) -> Step {
-        let recap = recap.write(summary.as_ref().unwrap_or(&host.state().history.summary));
-        Step::Compacted {
-            message: self.request.clone() + &recap,
-            summary,
-            with_images,
-            usage,
-        }
-    }
 }
 
 /// Asks at the end of the full conversation, which is cached. A run can do without the answer.
@@ -215,7 +202,7 @@ async fn summarise(
     let prompt = SUMMARY_PROMPT.replace("{words}", &words.to_string());
     let request = Request {
         messages: &[&conversation.messages[..], &[Message::User(prompt)]].concat(),
-        tool_choice: crate::model::ToolChoice::None,
+        tool_choice: ToolChoice::None,
         max_output: Some(free.min(MOST_SUMMARY_TOKENS) as u32),
         ..turn::request(conversation)
     };
@@ -233,11 +220,10 @@ async fn summarise(
     }
 }
 
-fn cannot_fit(least: u64, error: ModelError) -> ModelError {
+fn cannot_fit(error: ModelError) -> ModelError {
     ModelError {
         message: format!(
-            "the task does not fit the model's context window: with its input, the instructions \
-             and the tools it takes about {least} tokens before any work; {error}"
+            "the task does not fit the model's context window, even with its past steps left out: {error}"
         ),
         ..error
     }

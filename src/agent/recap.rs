@@ -46,7 +46,9 @@ impl<'a> Recap<'a> {
         summary.text.len() + lines.sum::<usize>() > self.log_room
     }
 
-    pub fn write(&self, summary: &Summary) -> String {
+    /// With a new summary, or else with the last.
+    pub fn write(&self, new: Option<&Summary>) -> String {
+        let summary = new.unwrap_or(&self.state.history.summary);
         let account = ends(&summary.text, self.log_room * 2 / 3);
         let log = Vec::from_iter(self.log(summary));
         let log = newest(log, self.log_room.saturating_sub(account.len()));

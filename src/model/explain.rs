@@ -137,7 +137,9 @@ impl Subject<'_> {
                 let model = shlex::try_quote(self.model).ok()?;
                 &format!("run `ollama pull {model}`, or see what it has with `ollama list`")
             }
-            (Trouble::UnknownModel, _) => "check the name against the provider's list of models",
+            (Trouble::UnknownModel, _) => {
+                &format!("`omnius doctor {}` lists its models", self.endpoint.name)
+            }
             (Trouble::Quota, _) => {
                 "add credit or raise the limit, or name another model with --model"
             }
