@@ -17,4 +17,5 @@ pub mod objective;
 pub mod secrets;
 pub mod text;
 pub mod tools;
+pub mod undo;
 pub mod workspace;

@@ -21,6 +21,9 @@ pub(super) async fn conclude(mut cycle: Cycle, end: End) -> Result<Report> {
         End::Interrupted | End::Failed(_) => Spare::default(),
         _ => host.spare(),
     };
+    if !host.processes.jobs().is_empty() || host.state().conversation.in_flight {
+        host.watch.doubt();
+    }
     let survivors = host.processes.finish(&spare, cycle.resumed).await;
     if let Err(error) = tools::abandon(host).and_then(|()| host.tend()) {
         end = End::Failed(error);
@@ -62,7 +65,7 @@ impl End {
 }
 
 fn report(host: &mut Host, end: &End, processes: Vec<Survivor>) -> Report {
-    let changed_files = Vec::from_iter(host.changed());
+    let changed_files = Vec::from_iter(host.close_changes());
     let (status, state, objective) = (end.status(), host.state(), host.objective());
     let offer = objective.offer.as_ref().filter(|_| status.is_final());
     let urls = offer.map_or_else(Vec::new, |o| {

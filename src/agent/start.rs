@@ -16,7 +16,8 @@ use crate::model::{self, Model, ModelError, ModelErrorKind};
 use crate::objective::recognise::Recognisers;
 use crate::objective::{Amendment, Fact, Limits, Ruling};
 use crate::secrets::{self, Secrets};
-use crate::tools::{self, Host, Watch};
+use crate::tools::{self, Host};
+use crate::undo::{Record, Watch};
 use crate::workspace::{Guard, Guarded};
 
 /// What a surface asks of the agent.
@@ -90,6 +91,7 @@ pub(super) async fn begin(order: Order) -> Result<Cycle> {
         hidden,
         secrets: secrets.clone(),
     });
+    let watch = Watch::new(&root, store.archive(&id), Record::default());
     let mut host = Host {
         journal,
         store,
@@ -98,7 +100,7 @@ pub(super) async fn begin(order: Order) -> Result<Cycle> {
         processes,
         recognisers,
         guard,
-        watch: Watch::default(),
+        watch,
         model: None,
         events: super::redact::events(order.events, secrets.clone()),
         secrets,
@@ -110,6 +112,7 @@ pub(super) async fn begin(order: Order) -> Result<Cycle> {
     });
     if resumed {
         host.processes.sweep(&host.spare()).await;
+        host.recall_changes();
         tools::abandon(&mut host)?;
         host.tend()?;
     }

@@ -8,7 +8,7 @@ use crate::event::Event;
 use crate::journal::{Conversation, Step};
 use crate::model::{Answered, Model, ModelError, ModelErrorKind, Progress, Request, ToolChoice};
 use crate::objective::{Decision, Delivery, Fact, urls};
-use crate::tools::{Host, Watch};
+use crate::tools::Host;
 
 /// How many unusable replies in a row are met with another request.
 const MOST_MISSES: u32 = 2;
@@ -25,8 +25,7 @@ impl Cycle {
                 (!model.calls_tools()).then_some(Actions::Schema),
             )?;
             // The scan starts after the first checks, whose own files are not the run's changes.
-            let host = &mut self.host;
-            host.watch = Watch::start(&host.root, &host.store.root, host.state().unaccounted_since);
+            self.host.watch_files();
         }
         if self.make_room(&model).await? {
             return Ok(None);

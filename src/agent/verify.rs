@@ -102,6 +102,10 @@ async fn guarded(host: &mut Host, criterion: &Criterion, command: &str) -> Resul
 async fn check(host: &mut Host, criterion: &Criterion, command: &str) -> Result<Found> {
     let limit = host.state().settings.options.check_timeout();
     host.secrets.search(&host.root);
+    match criterion.source {
+        Source::Model => host.before_writing(),
+        _ => host.watch.doubt(),
+    }
     // The journal holds a secret that the user wrote into a check only as its placeholder.
     let command = &match criterion.source {
         Source::User => host.secrets.restore(command),

@@ -2,7 +2,7 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::{adjudicate, discover, doctor, resume, run, runs, show, trust, verify};
+use super::{adjudicate, discover, doctor, resume, run, runs, show, trust, undo, verify};
 use crate::error::{Error, Result};
 use crate::text::nearest;
 
@@ -52,6 +52,8 @@ pub enum Command {
     Resume(Box<resume::Args>),
     /// List runs, or show one
     Runs(runs::Args),
+    /// Put back the files that a run changed
+    Undo(undo::Args),
     /// Search the catalog of what omnius can do, offline
     Discover(discover::Args),
     /// Print one catalog entry or guide in full

@@ -14,6 +14,7 @@ pub mod runtime;
 pub mod show;
 pub mod task;
 pub mod trust;
+pub mod undo;
 pub mod verify;
 pub mod waiting;
 
@@ -50,6 +51,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Run(args) => run::run(*args),
         Command::Resume(args) => resume::run(*args),
         Command::Runs(args) => runs::run(args),
+        Command::Undo(args) => undo::run(args),
         Command::Discover(args) => discover::run(args),
         Command::Show(args) => show::run(args, Cli::command, tools::specs),
         Command::Adjudicate(args) => adjudicate::run(*args),

@@ -11,7 +11,7 @@ use super::task::{describe_call, summary};
 use crate::error::Result;
 use crate::journal::{self, CriterionReport, EffectReport, Entry, Listed, Report, Step, Store};
 use crate::objective::{Fact, Signal};
-use crate::text::{one_line, printable};
+use crate::text::{count, one_line, printable};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -21,6 +21,22 @@ pub struct Args {
     /// List the runs of every workspace
     #[arg(long, conflicts_with = "run")]
     all: bool,
+
+    /// Print what the run changed in its workspace, as a patch
+    #[arg(long, requires = "run")]
+    diff: bool,
+
+    /// Drop old runs of every workspace, but none that waits
+    #[arg(long, conflicts_with = "run")]
+    prune: bool,
+
+    /// With --prune: drop runs that have been idle for this long [default: 30d]
+    #[arg(long, value_name = "DURATION", requires = "prune", value_parser = humantime::parse_duration)]
+    older_than: Option<Duration>,
+
+    /// With --prune: then drop finished runs until all take at most this many MiB [default: 1024]
+    #[arg(long, value_name = "MIB", requires = "prune")]
+    max_size: Option<u32>,
 
     #[command(flatten)]
     workspace: WorkspaceFlag,
@@ -51,10 +67,30 @@ struct Moment {
 pub fn run(args: Args) -> Result<Exit> {
     let store = Store::open()?;
     match &args.run {
+        Some(id) if args.diff => super::undo::diff(&store, id, &args.workspace, args.json)?,
+        None if args.prune => prune(&store, &args)?,
         Some(id) => show(&store, id, args.json)?,
         None => list(&store, &args)?,
     }
     Ok(Exit::Success)
+}
+
+fn prune(store: &Store, args: &Args) -> Result<()> {
+    let age = args
+        .older_than
+        .unwrap_or(Duration::from_secs(30 * 24 * 3600));
+    let pruned = store.prune(age, u64::from(args.max_size.unwrap_or(1024)) << 20);
+    if args.json {
+        return out::json(&pruned);
+    }
+    let size = indicatif::BinaryBytes;
+    out::text(&format!(
+        "dropped {} and freed {}; {} in use, with {} that can still go on",
+        count(pruned.dropped.len(), "run"),
+        size(pruned.freed_bytes),
+        size(pruned.used_bytes),
+        count(pruned.waiting, "run"),
+    ))
 }
 
 fn list(store: &Store, args: &Args) -> Result<()> {

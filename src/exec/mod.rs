@@ -25,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use self::capture::Output;
 pub use self::family::is_running;
 pub use self::job::{Exit, Job};
+pub use self::places::credential_stores;
 use self::platform::Process;
 pub use self::sandbox::{Sandbox, Site, survey};
 pub use self::temp::TempFolder;

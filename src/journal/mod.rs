@@ -4,6 +4,7 @@ mod entry;
 mod history;
 mod key;
 mod lines;
+mod prune;
 mod report;
 mod state;
 mod store;
@@ -22,6 +23,7 @@ pub use self::history::{Moment, Summary};
 pub use self::key::Key;
 use self::lines::Chain;
 pub use self::lines::{Contents, Damage, Header, parse};
+pub use self::prune::Pruned;
 pub use self::report::{
     CriterionReport, EffectReport, RESULT_SCHEMA, Reason, ReasonKind, Report, Standing, Status,
 };
@@ -161,7 +163,7 @@ impl Journal {
             at,
             step: raw,
             facts,
-            signals: self.state.apply(at, step, facts),
+            signals: self.state.apply(step, facts),
         };
         Ok(self.chain.seal(&serde_json::to_vec(&written)?))
     }
@@ -188,7 +190,7 @@ pub fn read(path: &Path) -> Result<Contents> {
 pub fn replay(entries: Vec<Entry>) -> State {
     let mut state = State::default();
     for entry in entries {
-        state.apply(entry.at, entry.step, &entry.facts);
+        state.apply(entry.step, &entry.facts);
     }
     state
 }

@@ -38,8 +38,6 @@ pub struct State {
     pub changed: BTreeSet<String>,
     /// Written by the file tools since the run last stopped.
     pub written: BTreeSet<String>,
-    /// When a call first ran after the last account of changed files.
-    pub unaccounted_since: Option<u64>,
     /// How the run last stopped, unless it has been taken up since.
     pub stopped: Option<Report>,
     /// All that the user has written.
@@ -70,11 +68,11 @@ pub struct Conversation {
 }
 
 impl State {
-    pub(super) fn apply(&mut self, at: u64, step: Step, facts: &[Fact]) -> Vec<Signal> {
+    pub(super) fn apply(&mut self, step: Step, facts: &[Fact]) -> Vec<Signal> {
         for fact in facts {
             self.note(fact, &step);
         }
-        self.step(at, step);
+        self.step(step);
         let signals = facts.iter().filter_map(|fact| self.objective.apply(fact));
         signals.collect()
     }
@@ -100,7 +98,7 @@ impl State {
         }
     }
 
-    fn step(&mut self, at: u64, step: Step) {
+    fn step(&mut self, step: Step) {
         match step {
             Step::Requested(request) => self.begin(request),
             Step::Began(settings) => {
@@ -155,7 +153,6 @@ impl State {
             Step::Spent(usage) => self.usage += usage,
             Step::Dispatched => {
                 self.conversation.in_flight = true;
-                self.unaccounted_since.get_or_insert(at);
             }
             Step::Returned { text, wrote, image } => {
                 self.conversation.images.extend(image);
@@ -175,7 +172,6 @@ impl State {
             Step::Stopped(report) => {
                 self.changed = report.changed_files.iter().cloned().collect();
                 self.written.clear();
-                self.unaccounted_since = None;
                 self.conversation.unsent = false;
                 self.stopped = Some(*report);
             }

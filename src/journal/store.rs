@@ -14,6 +14,7 @@ use crate::config::dirs;
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::text::one_line;
+use crate::undo::Archive;
 
 /// Such as `20270103-162345-9f2c41d8`: when the run started, in UTC, and a random part.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +99,11 @@ impl Store {
         self.root.join("output").join(id.as_str())
     }
 
+    /// Where a run keeps what it takes to undo it.
+    pub fn archive(&self, id: &RunId) -> Archive {
+        Archive(self.root.join("undo").join(id.as_str()))
+    }
+
     /// The journal of the run with this ID, in whichever workspace.
     pub fn find(&self, id: &str) -> Result<PathBuf> {
         let id = id.trim().to_lowercase();
@@ -179,7 +185,7 @@ impl Listed {
     }
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let listing = fs::read_dir(folder).into_iter().flatten().flatten();
     listing.map(|entry| entry.path())
 }

@@ -1,9 +1,7 @@
 //! All that a run's tools and checks work with.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use super::done::{Done, Halt};
 use super::effects::Tracker;
@@ -18,7 +16,8 @@ use crate::objective::intent::Footprint;
 use crate::objective::recognise::Recognisers;
 use crate::objective::{EffectId, Fact, Fate, Objective, Plan, admit};
 use crate::secrets::Secrets;
-use crate::workspace::{self, Baseline, Guard};
+use crate::undo::Watch;
+use crate::workspace::{self, Guard};
 
 pub struct Host {
     pub journal: Journal,
@@ -124,7 +123,7 @@ impl Host {
     ) -> Result<(), Halt> {
         admit(self.objective(), plan).map_err(|refused| refusal::of(self, refused))?;
         if plan.footprint != Footprint::Reads {
-            self.watch.baseline();
+            self.before_writing();
         }
         let footprint = plan.footprint;
         let dispatched = Fact::Dispatched {
@@ -185,6 +184,9 @@ impl Host {
     /// Like [`Self::tend`]. While anything runs in the background, no receipt stays good.
     pub fn mind_the_background(&mut self) -> Result<()> {
         let busy = self.tend()?;
+        if busy {
+            self.watch.doubt();
+        }
         self.observe(busy.then_some(Fact::Touched).as_slice())
     }
 
@@ -196,61 +198,5 @@ impl Host {
             processes: made.clone().filter_map(|made| made.process).collect(),
             ports: made.filter_map(|made| made.origin_port).collect(),
         }
-    }
-
-    /// The files that the run has changed, in this cycle and those before.
-    pub fn changed(&mut self) -> BTreeSet<String> {
-        let state = self.journal.state();
-        let mut changed = state.changed.clone();
-        if state.unaccounted_since.is_none() {
-            return changed;
-        }
-        let killed_since = self.watch.killed_since;
-        let baseline = self.watch.baseline();
-        // The scan knows better whether a file that it covers was put back.
-        let unseen = |path: &&String| {
-            baseline.is_none_or(|b| !b.knows(path)) && self.root.join(path).exists()
-        };
-        changed.extend(state.written.iter().filter(unseen).cloned());
-        match baseline {
-            Some(baseline) => {
-                changed.extend(baseline.changes());
-                changed.extend(
-                    killed_since
-                        .into_iter()
-                        .flat_map(|at| baseline.newer_than(at)),
-                );
-            }
-            None => self.warn("the workspace has too many files to tell which a command changed"),
-        }
-        changed
-    }
-}
-
-/// The scan of the workspace, which runs while the model thinks.
-#[derive(Debug, Default)]
-pub struct Watch {
-    scanning: Option<JoinHandle<Option<Baseline>>>,
-    baseline: Option<Baseline>,
-    /// When a cycle that was killed began to act. Its own scan was lost with it.
-    killed_since: Option<u64>,
-}
-
-impl Watch {
-    pub fn start(root: &Path, state: &Path, killed_since: Option<u64>) -> Self {
-        let (root, state) = (root.to_owned(), state.to_owned());
-        Self {
-            scanning: Some(std::thread::spawn(move || Baseline::take(&root, &state))),
-            baseline: None,
-            // A file's clock lags the system's by up to a tick.
-            killed_since: killed_since.map(|at| at.saturating_sub(10)),
-        }
-    }
-
-    fn baseline(&mut self) -> Option<&Baseline> {
-        if let Some(scanning) = self.scanning.take() {
-            self.baseline = scanning.join().ok().flatten();
-        }
-        self.baseline.as_ref()
     }
 }

@@ -3,6 +3,7 @@
 mod adjudicate;
 mod ask;
 mod blocked;
+mod changes;
 mod discover;
 mod done;
 mod edit;
@@ -21,7 +22,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use self::done::{Done, Halt, Ran};
-pub use self::host::{Host, Watch};
+pub use self::host::Host;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::event::Event;

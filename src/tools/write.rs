@@ -84,6 +84,7 @@ pub(super) fn store(
         inverses: &[],
     };
     host.dispatch(&plan, false, Vec::new())?;
+    host.preserve(path);
     let name = workspace::name(&host.root, path);
     workspace::save(path, content).map_err(|cause| Done::failed(format!("{name}: {cause}")))?;
     let mut done = Done::ok(summary);

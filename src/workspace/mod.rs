@@ -9,7 +9,7 @@ mod save;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-pub use changes::{Baseline, is_test, walk};
+pub use changes::{is_generated_name, is_test, walk};
 pub use protect::{Guard, Guarded};
 pub use repository::Repository;
 pub use save::save;

@@ -4,6 +4,7 @@ mod machines;
 mod network;
 mod sandbox;
 mod secrets;
+mod undo;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

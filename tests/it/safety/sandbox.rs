@@ -2,6 +2,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::machines::{CONFINING, Machine, WITH_NAMESPACES};
 use super::*;
+use crate::doctor::configured;
 
 #[test]
 fn refused_write_ends_blocked_and_resumes_with_its_flag() {
@@ -224,7 +225,7 @@ fn kernel_without_landlock_is_refused_until_the_sandbox_is_waived() {
         .warns("--sandbox none");
     assert!(model.requests().is_empty());
     has(
-        &machine.run(&scratch, &model, &["doctor"]).stdout,
+        &machine.run(&configured(""), &model, &["doctor"]).stdout,
         "no Landlock",
     );
     let model = commands(&["touch ~/new"]);

@@ -5,10 +5,12 @@ use super::*;
 const KEY: &str = "dummy-Key-0123456789";
 const PASSWORD: &str = "dummy\"pass/w0rd";
 
-/// Asserts that the value is in no request, no output and no file of the state.
+/// Asserts that the value is in no request, no output and no file of the state but undo's copies,
+/// which must be exact.
 #[track_caller]
 fn is_nowhere(value: &str, scratch: &Scratch, model: &Server, ran: &Ran) {
     let files = tree(&scratch.outside("state")).into_iter();
+    let files = files.filter(|file| !file.starts_with(scratch.outside("state/undo")));
     let stored = files.filter_map(|file| std::fs::read(file).ok());
     let stored = stored.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let sent = model.requests().into_iter().map(|request| request.text());
