@@ -58,6 +58,10 @@ pub enum Event<'a> {
         outcome: Outcome,
         text: &'a str,
     },
+    /// A command is about to run as root. Until its result, the terminal may be asking for a password.
+    Elevating {
+        command: &'a str,
+    },
     Effect {
         id: EffectId,
         kind: &'a str,

@@ -12,6 +12,7 @@ use crate::config::{Actions, SandboxMode};
 use crate::error::Result;
 use crate::journal::{Opening, Step};
 use crate::objective::Amendment;
+use crate::tools::permit::selection;
 use crate::tools::{self, Host};
 use crate::{text, workspace};
 
@@ -46,7 +47,10 @@ pub fn again(host: &Host) -> String {
 
 fn opening(host: &Host, actions: Actions) -> Opening {
     let (prompt, tools) = match actions {
-        Actions::Tools => (include_str!("prompts/tools.txt"), tools::listed()),
+        Actions::Tools => (
+            include_str!("prompts/tools.txt"),
+            selection::offered(&host.state().settings.options, tools::listed()),
+        ),
         Actions::Schema => (include_str!("prompts/schema.txt"), Vec::new()),
     };
     Opening {

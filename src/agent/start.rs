@@ -56,6 +56,7 @@ pub(super) async fn begin(order: Order) -> Result<Cycle> {
     let finished = earlier.and_then(|state| state.stopped.clone());
     let finished = finished.filter(|report| report.status.is_final());
     let began = cycle_began(options)?;
+    tools::permit::selection::check(options, tools::specs)?;
     let recognisers = recognisers(&order.effects)?;
     let guard = guard(&root, &store, options, earlier)?;
     let guarded = guarded(&guard, &store, earlier)?;

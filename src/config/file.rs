@@ -91,7 +91,10 @@ fn parse<T: DeserializeOwned>(source: &Source) -> Result<T> {
 fn reject_unknown_keys(source: &Source) -> Result<()> {
     let flags = RunOptions::augment_args(ModelOptions::augment_args(clap::Command::new("")));
     let flags = flags.get_arguments().map(|flag| flag.get_id().as_str());
-    let known: Vec<&str> = flags.chain(ModelOptions::TABLES).collect();
+    let known: Vec<&str> = flags
+        .chain(ModelOptions::TABLES)
+        .chain(["profiles"])
+        .collect();
     let table: toml::Table = parse(source)?;
     let Some(key) = table.keys().find(|key| !known.contains(&key.as_str())) else {
         return Ok(());

@@ -101,6 +101,10 @@ impl Config {
             ("network", took(&mut run.network)),
             ("allow_port", took(&mut run.allow_port)),
             ("env", took(&mut run.env)),
+            ("profile", took(&mut run.profile)),
+            ("profiles", took(&mut run.profiles)),
+            ("allow_tool", took(&mut run.allow_tool)),
+            ("allow_elevation", took(&mut run.allow_elevation)),
             ("repeatable", took(&mut run.repeatable)),
             ("effects/", !std::mem::take(&mut self.effects).is_empty()),
         ];

@@ -1,7 +1,7 @@
 //! Every setting, defined once: as a flag, as a key of `config.toml` and as a field of the journal.
 //! A field stays unset until some layer sets it, so that layers can be laid over each other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -203,6 +203,36 @@ pub struct RunOptions {
     #[arg(long, value_name = "NAME", help_heading = "Permissions", value_parser = variable)]
     pub env: Vec<String>,
 
+    /// Let the model run a command as root, outside the sandbox, through sudo or pkexec
+    #[arg(long, help_heading = "Permissions")]
+    pub allow_elevation: bool,
+
+    /// A named set of tools: read, edit, full, or one of your own [default: full]
+    #[arg(long, value_name = "NAME", help_heading = "Permissions")]
+    pub profile: Option<String>,
+
+    /// Give the model only the tools named so, beside those of its profile (repeats)
+    #[arg(
+        long,
+        value_name = "TOOL",
+        value_delimiter = ',',
+        help_heading = "Permissions"
+    )]
+    pub allow_tool: Vec<String>,
+
+    /// Take this tool from the model (repeats)
+    #[arg(
+        long,
+        value_name = "TOOL",
+        value_delimiter = ',',
+        help_heading = "Permissions"
+    )]
+    pub deny_tool: Vec<String>,
+
+    /// The tools of each profile of the user's own.
+    #[arg(skip)]
+    pub profiles: BTreeMap<String, Vec<String>>,
+
     /// The target of an external effect that is safe to repeat, with all below it (repeats)
     #[arg(long, value_name = "TARGET", help_heading = "Permissions")]
     pub repeatable: Vec<String>,
@@ -225,6 +255,21 @@ impl RunOptions {
         fn list<T>(upper: Vec<T>, lower: Vec<T>) -> Vec<T> {
             if upper.is_empty() { lower } else { upper }
         }
+        // Denials add up, so that no layer drops one by making another. To allow a tool that a lower
+        // layer denies lifts that denial, and is no new choice of tools.
+        let (lifted, kept): (Vec<_>, Vec<_>) =
+            (lower.deny_tool.into_iter()).partition(|tool| self.allow_tool.contains(tool));
+        let all_before =
+            lower.allow_tool.is_empty() && lower.profile.is_none() && self.profile.is_none();
+        let mut allow_tool = self.allow_tool;
+        allow_tool.retain(|tool| !(all_before && lifted.contains(tool)));
+        let joined = |lower: Vec<String>, upper: Vec<String>| {
+            Vec::from_iter(BTreeSet::from_iter(lower.into_iter().chain(upper)))
+        };
+        let (allow_tool, deny_tool) = (
+            joined(lower.allow_tool, allow_tool),
+            joined(kept, self.deny_tool),
+        );
         Self {
             check: list(self.check, lower.check),
             until: list(self.until, lower.until),
@@ -243,6 +288,11 @@ impl RunOptions {
             network: self.network || lower.network,
             allow_port: list(self.allow_port, lower.allow_port),
             env: list(self.env, lower.env),
+            allow_elevation: self.allow_elevation || lower.allow_elevation,
+            profile: self.profile.or(lower.profile),
+            allow_tool,
+            deny_tool,
+            profiles: lower.profiles.into_iter().chain(self.profiles).collect(),
             repeatable: list(self.repeatable, lower.repeatable),
             actions: self.actions.or(lower.actions),
         }
@@ -252,7 +302,15 @@ impl RunOptions {
     pub fn permits_as(&self, other: &Self) -> bool {
         let paths = |it: &Self| (it.sandbox, it.add_dir.clone(), it.allow_read.clone());
         let reach = |it: &Self| (it.network, it.allow_port.clone(), it.env.clone());
-        paths(self) == paths(other) && reach(self) == reach(other)
+        let tools = |it: &Self| {
+            (
+                it.allow_elevation,
+                it.profile.clone(),
+                it.allow_tool.clone(),
+                it.deny_tool.clone(),
+            )
+        };
+        tools(self) == tools(other) && paths(self) == paths(other) && reach(self) == reach(other)
     }
 
     pub fn max_turns(&self) -> u32 {

@@ -11,7 +11,7 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::Pid;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
-use tokio::process::Child;
+use tokio::process::{Child, ChildStdin};
 use tokio::task::JoinHandle;
 
 use super::capture::{Capture, FILE_BYTES, Output};
@@ -61,6 +61,8 @@ pub struct Job {
     /// Also the ID of its session and of its process group.
     pid: Pid,
     child: Child,
+    /// An elevated command ends when this closes, since no signal of ours may reach it.
+    lifeline: Option<ChildStdin>,
     exit: Option<Exit>,
     capture: Arc<Mutex<Capture>>,
     pump: Option<JoinHandle<()>>,
@@ -76,9 +78,8 @@ impl Job {
     ) -> io::Result<Self> {
         // One pipe for both streams keeps their order.
         let (pipe, writer) = io::pipe()?;
-        process.stdin(Stdio::null());
         process.stdout(writer.try_clone()?).stderr(writer);
-        let child = process.env(family::MARK, &mark).spawn()?;
+        let mut child = process.env(family::MARK, &mark).spawn()?;
         drop(process);
         let capture = Arc::new(Mutex::new(capture));
         let receiver = Receiver::from_owned_fd(pipe.try_clone()?.into())?;
@@ -87,6 +88,7 @@ impl Job {
             command: launch.command.into(),
             mark,
             pid: Pid::from_raw(child.id().ok_or(io::ErrorKind::NotFound)? as i32),
+            lifeline: child.stdin.take(),
             child,
             exit: None,
             pump: Some(tokio::spawn(pump(receiver, Arc::clone(&capture)))),
@@ -137,10 +139,15 @@ impl Job {
 
     /// Ends every process of the job.
     pub async fn stop(&mut self) -> io::Result<Exit> {
+        let elevated = self.lifeline.take().is_some();
         if self.is_active() {
             family::end(self.group().as_slice(), || self.members()).await;
         }
-        self.wait().await
+        match elevated && self.exit().is_none() {
+            // It is root's, and has outlasted every attempt.
+            true => Ok(Exit::Signal(nix::libc::SIGKILL)),
+            false => self.wait().await,
+        }
     }
 
     pub fn take_output(&self) -> Output {
@@ -186,7 +193,9 @@ impl Job {
     pub(super) fn members(&self) -> Vec<Process> {
         family::find(|process| {
             family::is_child(process)
-                && (process.session == self.pid() || family::mark(process) == self.mark)
+                && (process.session == self.pid()
+                    || self.group() == Some(Pid::from_raw(process.id.pid))
+                    || family::mark(process) == self.mark)
         })
     }
 

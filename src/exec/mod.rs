@@ -1,6 +1,7 @@
 //! Running commands: each in a session of its own, under the sandbox, with nothing left behind.
 
 mod capture;
+mod elevate;
 mod family;
 pub mod gate;
 mod job;
@@ -17,12 +18,14 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::Arc;
 
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 pub use self::capture::Output;
+pub use self::elevate::Elevation;
 pub use self::family::is_running;
 pub use self::job::{Exit, Job};
 pub use self::places::credential_stores;
@@ -109,13 +112,30 @@ impl Processes {
 
     /// Starts a command. Give the job to [`Self::release`] when done with waiting for it.
     pub fn spawn(&mut self, launch: &Launch) -> io::Result<Job> {
+        self.spawn_with(launch, None)
+    }
+
+    /// With an `elevation` it runs as root, outside the sandbox.
+    pub fn spawn_with(
+        &mut self,
+        launch: &Launch,
+        elevation: Option<&Elevation>,
+    ) -> io::Result<Job> {
         let confinement = self.setup.sandbox.prepare(platform::has_children())?;
-        let wrapper = confinement.iter().flat_map(|it| it.wrapper());
-        let argv: Vec<&Path> = wrapper.map(Path::new).chain([&*self.shell]).collect();
-        let mut process = tokio::process::Command::new(argv[0]);
-        process.args(&argv[1..]);
-        // A command that starts with a dash is still a command.
-        process.args(["-c", "--", launch.command]);
+        let confinement = confinement.filter(|_| elevation.is_none());
+        let argv = match elevation {
+            Some(elevation) => elevation.argv(&self.setup.workspace),
+            None => {
+                // A command that starts with a dash is still a command.
+                let shell = [self.shell.clone().into(), "-c".into(), "--".into()];
+                let wrapper = confinement.iter().flat_map(|it| it.wrapper());
+                wrapper.cloned().chain(shell).collect()
+            }
+        };
+        let mut process = tokio::process::Command::new(&argv[0]);
+        process.args(&argv[1..]).arg(launch.command);
+        process.stdin(elevation.map_or_else(Stdio::null, |_| Stdio::piped()));
+        let prompts = elevation.is_some_and(|elevation| elevation.prompts);
         process.current_dir(&self.setup.workspace);
         for name in &self.setup.hidden {
             process.env_remove(name);
@@ -124,7 +144,9 @@ impl Processes {
         process.envs(launch.variables.iter().cloned());
         let lasting = launch.lasting;
         let prepare = move || {
-            nix::unistd::setsid()?;
+            if !prompts {
+                nix::unistd::setsid()?;
+            }
             confinement.as_ref().map_or(Ok(()), |it| it.enter())?;
             if !lasting {
                 platform::die_with_parent()?;

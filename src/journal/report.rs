@@ -91,6 +91,7 @@ pub enum ReasonKind {
     EffectFailed,
     Sandbox,
     Network,
+    ToolDenied,
     NeedsPrivilege,
     Provider,
     Signal,

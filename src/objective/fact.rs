@@ -136,6 +136,8 @@ pub enum Refusal {
     /// A read of a credential store.
     Credentials,
     Network,
+    /// The run does not have the tool.
+    Tool,
     Privilege,
 }
 
@@ -144,7 +146,7 @@ impl Refusal {
     pub fn is_policy(self) -> bool {
         matches!(
             self,
-            Self::Sandbox | Self::Credentials | Self::Network | Self::Privilege
+            Self::Sandbox | Self::Credentials | Self::Network | Self::Tool | Self::Privilege
         )
     }
 }

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::done::{Done, Ran};
 use super::host::Host;
+use super::permit::privilege;
 use super::placeholders;
 use super::write::{load, store};
 use crate::digest::Digest;
@@ -32,7 +33,9 @@ pub fn run(host: &mut Host, args: Args) -> Ran {
     let failed = |why: String| Done::failed(format!("{} is unchanged: {why}", args.path));
     let mut edit = || {
         let path = host.writable(&args.path)?;
-        let content = load(&path).map_err(|cause| failed(cause.to_string()))?;
+        let content = load(&path).map_err(|cause| {
+            privilege::failure(host, &format!("{} is unchanged", args.path), &cause)
+        })?;
         host.secrets.mind(&path);
         let old = placeholders::for_file(host, &args.old, &content)?;
         let new = placeholders::for_file(host, &args.new, &content)?;

@@ -127,6 +127,10 @@ async fn run(host: &mut Host, call: &Call) -> Ran {
         "use" => discover::unwrap(parse(&call.arguments)?)?,
         _ => (call.name.clone(), call.arguments.clone()),
     };
+    let allowed = permit::selection::allows(&host.state().settings.options, &name);
+    if !allowed && specs().iter().any(|tool| tool.name == name) {
+        return Err(permit::Barrier::Tool(name).refuse(host));
+    }
     match name.as_str() {
         "shell" => shell::run(host, parse(&arguments)?).await,
         "read" => read::run(host, parse(&arguments)?),

@@ -117,6 +117,9 @@ fn proposal(host: &Host, proposed: Proposed) -> Result<Option<Proposal>, String>
 
 /// A check runs many times, and the ledger does not see it.
 fn command(host: &Host, check: String) -> Result<Verifier, String> {
+    if !super::permit::selection::allows(&host.state().settings.options, "shell") {
+        return Err("this run has no shell, so you cannot add a check".into());
+    }
     let analysis = host.recognisers.analyse(&check, &file_reader(&host.root));
     match analysis
         .effects

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::done::{Done, Ran};
 use super::host::Host;
+use super::permit::privilege;
 use crate::digest::Digest;
 use crate::model::{Image, Model, ToolSpec};
 use crate::secrets::Redactor;
@@ -56,6 +57,9 @@ pub fn run(host: &Host, args: Args) -> Ran {
     });
     let done = match read {
         Ok(text) => Done::ok(format!("{}\n{text}", args.path)),
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+            return Err(privilege::failure(host, &args.path, &cause));
+        }
         Err(cause) => Done::failed(format!("{}: {cause}", args.path)),
     };
     let done = Done { image, ..done };

@@ -36,11 +36,10 @@ pub fn explain(host: &Host, refusal: Refusal) -> String {
         Refusal::Repetition => "you have done this before, and nothing has been edited since. \
             Do something different, or call `ask` or `blocked`."
             .into(),
-        Refusal::Sandbox | Refusal::Credentials => "the sandbox does not allow it.".into(),
+        Refusal::Sandbox | Refusal::Credentials | Refusal::Tool | Refusal::Privilege => {
+            "the run's permissions do not allow it.".into()
+        }
         Refusal::Network => Barrier::Network.explain(host),
-        Refusal::Privilege => "commands cannot be given more privilege. Do without, or call \
-            `blocked` with this result."
-            .into(),
     }
 }
 

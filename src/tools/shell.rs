@@ -9,13 +9,14 @@ use serde_json::json;
 use super::done::{Done, Halt, Ran};
 use super::effects::{self, Declared, Tracker, file_reader};
 use super::host::Host;
-use super::{job, permit, placeholders, refusal};
+use super::permit::{self, privilege};
+use super::{job, placeholders};
 use crate::digest::Digest;
 use crate::exec::{Exit, Job, Launch};
 use crate::model::ToolSpec;
 use crate::objective::intent::Footprint;
 use crate::objective::recognise::Analysis;
-use crate::objective::{EffectId, EffectState, Fact, Fate, Outcome, Plan, Refusal, fingerprint};
+use crate::objective::{EffectId, EffectState, Fact, Fate, Outcome, Plan, fingerprint};
 
 const LONGEST_TIMEOUT: f64 = 24.0 * 3600.0;
 /// Long enough to see a background command fail to start.
@@ -74,6 +75,8 @@ pub async fn run(host: &mut Host, args: Args) -> Ran {
     let mut analysis = (host.recognisers).analyse(&args.command, &file_reader(&host.root));
     host.secrets.mind_command(&host.root, &args.command);
     for effect in &mut analysis.effects {
+        // sudo sets a PATH of its own, with no gate on it.
+        effect.via_path &= !args.elevate;
         host.secrets.hide(&mut effect.intent.identity.target);
     }
     // Other spacing does not make another action, unless it goes into a file.
@@ -90,11 +93,13 @@ pub async fn run(host: &mut Host, args: Args) -> Ran {
 async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Digest) -> Ran {
     if args.command.trim().is_empty() {
         return Ok(Done::void("not run: the command is empty"));
-    } else if args.elevate {
-        return Err(refusal::of(host, Refusal::Privilege));
     }
     placeholders::in_command(host, &args.command)?;
-    permit::command(host, analysis)?;
+    let elevate = || privilege::elevate(host, &args.command, args.background || args.keep);
+    let elevation = args.elevate.then(elevate).transpose()?;
+    if elevation.is_none() {
+        permit::command(host, analysis)?;
+    }
     let probed = probed(host, args)?;
     if let Some(twin) = twin(host, args, action).filter(|_| analysis.effects.is_empty()) {
         return Ok(Done::ok(format!(
@@ -124,7 +129,7 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
     host.dispatch(&plan, true, tracker.intend(host))?;
 
     let start = Instant::now();
-    let mut job = match host.processes.spawn(&launch) {
+    let mut job = match host.processes.spawn_with(&launch, elevation.as_ref()) {
         Ok(job) => job,
         Err(cause) => {
             tracker.never_ran(host)?;
@@ -132,9 +137,13 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
         }
     };
     let end = wait(host, &mut job, &mut tracker, args).await?;
+    if elevation.is_some_and(|elevation| !elevation.was_granted()) {
+        tracker.never_ran(host)?;
+        return Ok(privilege::not_granted(&report(host, job, end, None).text));
+    }
     tracker.conclude(host, &mut job, matches!(end, End::TimedOut(_)))?;
     let by = tracker.by;
-    let mut done = report(host, job, end, analysis);
+    let mut done = report(host, job, end, (!args.elevate).then_some(analysis));
     done.footprint = footprint;
     if analysis.waits {
         done.waited = start.elapsed();
@@ -183,7 +192,8 @@ async fn wait(
     Ok(job.exit().map_or(End::Running, End::Exited))
 }
 
-fn report(host: &mut Host, mut job: Job, end: End, analysis: &Analysis) -> Done {
+/// `confined` is the analysis of a command that ran in the sandbox.
+fn report(host: &mut Host, mut job: Job, end: End, confined: Option<&Analysis>) -> Done {
     let handle = job.is_active().then(|| job::handle(&job));
     let output = job.take_output();
     let restored = host.processes.release(job);
@@ -205,7 +215,9 @@ fn report(host: &mut Host, mut job: Job, end: End, analysis: &Analysis) -> Done 
     if let Some(handle) = handle {
         done.text += &format!("\nIt goes on in the background as {handle}");
     }
-    permit::review(host, analysis, restored, &mut done);
+    if let Some(analysis) = confined {
+        permit::review(host, analysis, restored, &mut done);
+    }
     done
 }
 

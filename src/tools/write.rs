@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::done::{Done, Ran};
 use super::host::Host;
+use super::permit::privilege;
 use super::placeholders;
 use crate::digest::Digest;
 use crate::model::ToolSpec;
@@ -86,7 +87,7 @@ pub(super) fn store(
     host.dispatch(&plan, false, Vec::new())?;
     host.preserve(path);
     let name = workspace::name(&host.root, path);
-    workspace::save(path, content).map_err(|cause| Done::failed(format!("{name}: {cause}")))?;
+    workspace::save(path, content).map_err(|cause| privilege::failure(host, &name, &cause))?;
     let mut done = Done::ok(summary);
     if host.guard.covers(&name) {
         done.text += ". This file is protected: no check counts until it is as it was.";

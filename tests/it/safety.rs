@@ -2,8 +2,10 @@
 
 mod machines;
 mod network;
+mod privilege;
 mod sandbox;
 mod secrets;
+mod selection;
 mod undo;
 
 use std::path::{Path, PathBuf};

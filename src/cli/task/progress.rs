@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Map, Value};
 
 use crate::cli::out;
@@ -33,6 +33,7 @@ impl Progress {
         }
         match event {
             Event::Warning { text } => self.print(&format!("warning: {text}")),
+            Event::Elevating { command } => self.print(&format!("running as root: {command}")),
             // A model that nobody named is worth a line even to a quiet caller.
             Event::Model {
                 name,
@@ -65,6 +66,15 @@ fn update(live: &ProgressBar, event: Event) {
         Event::Started { .. } => {
             live.enable_steady_tick(Duration::from_millis(100));
             "starting".into()
+        }
+        // The live line would write over a prompt for a password.
+        Event::Elevating { .. } => {
+            live.set_draw_target(ProgressDrawTarget::hidden());
+            let _ = console::Term::stderr().clear_line();
+            return;
+        }
+        Event::CallResult { .. } if live.is_hidden() => {
+            return live.set_draw_target(ProgressDrawTarget::stderr());
         }
         Event::Reply { tokens, .. } => return live.set_prefix(format!("{tokens} tokens · ")),
         Event::Turn { turn } => format!("turn {turn}: the model is thinking"),

@@ -3,6 +3,8 @@
 
 mod network;
 mod paths;
+pub(super) mod privilege;
+pub mod selection;
 
 use std::path::{Path, PathBuf};
 
@@ -24,6 +26,9 @@ pub enum Barrier {
     Network,
     /// A server of the user's on this loopback port.
     Port(u16),
+    Tool(String),
+    /// With what showed the need.
+    Privilege(String),
 }
 
 impl Barrier {
@@ -32,6 +37,8 @@ impl Barrier {
             Self::Write(_) => Refusal::Sandbox,
             Self::Credentials(_) => Refusal::Credentials,
             Self::Network | Self::Port(_) => Refusal::Network,
+            Self::Tool(_) => Refusal::Tool,
+            Self::Privilege(_) => Refusal::Privilege,
         }
     }
 
@@ -46,6 +53,11 @@ impl Barrier {
             Self::Network => {
                 "tools have no network without --network, and no token without --env NAME".into()
             }
+            Self::Tool(name) => format!("this run has no `{name}` without --allow-tool {name}"),
+            Self::Privilege(what) if host.state().settings.options.allow_elevation => {
+                return format!("{what}. `shell` with \"elevate\": true runs a command as root.");
+            }
+            Self::Privilege(what) => format!("more privilege takes --allow-elevation, and {what}"),
             Self::Port(port) => format!(
                 "tools cannot reach the user's port {port} without --allow-port {port} or --network"
             ),
@@ -84,9 +96,14 @@ fn unwritable(host: &Host, path: Option<&Path>) -> String {
 /// How the user is told of a refusal.
 pub fn remedy(host: &Host, refusal: Refusal) -> (ReasonKind, &'static str) {
     match (refusal, host.sandbox.mode) {
+        (Refusal::Privilege, _) if host.state().settings.options.allow_elevation => (
+            ReasonKind::NeedsPrivilege,
+            "resume on a terminal, where sudo can ask for your password; or do that step yourself",
+        ),
+        (Refusal::Tool, _) => (ReasonKind::ToolDenied, "resume with --allow-tool TOOL"),
         (Refusal::Privilege, _) => (
             ReasonKind::NeedsPrivilege,
-            "do that step yourself, and resume",
+            "resume with --allow-elevation; or do that step yourself, and resume",
         ),
         (Refusal::Network, _) => (
             ReasonKind::Network,
@@ -183,6 +200,14 @@ pub fn review(host: &Host, analysis: &Analysis, restored: Vec<PathBuf>, done: &m
         done.outcome = Outcome::Refused(barrier.refusal());
         let why = barrier.explain(host);
         done.text = format!("stopped by the sandbox: {why}\n{}", done.text);
+    } else if failed
+        && analysis
+            .invoked
+            .iter()
+            .any(|it| ["sudo", "doas", "pkexec"].contains(&it.program()))
+    {
+        done.text +=
+            "\n[host] sudo cannot work in the sandbox. Leave it out, and pass \"elevate\": true.";
     } else if let Some(store) = paths::missed_login(host, analysis).filter(|_| failed) {
         let store = store.display();
         done.text +=

@@ -1,0 +1,113 @@
+//! Which tools a run has: by its profile, `--allow-tool` and `--deny-tool`.
+
+use crate::config::RunOptions;
+use crate::error::{Error, Result};
+use crate::model::ToolSpec;
+use crate::text::nearest;
+
+/// These only speak to the host, so a choice of tools keeps them unless they are denied by name.
+const HOSTS: [&str; 5] = ["objective", "ask", "blocked", "discover", "use"];
+const PROFILES: [(&str, &[&str]); 3] = [
+    ("read", &["read", "search"]),
+    ("edit", &["read", "search", "write", "edit"]),
+    ("full", &["*"]),
+];
+
+/// A denial outranks all else. With neither a profile nor `--allow-tool`, every tool is allowed.
+pub fn allows(options: &RunOptions, tool: &str) -> bool {
+    // A job is a command's.
+    let names = |pattern: &str| fits(pattern, tool) || (tool == "job" && fits(pattern, "shell"));
+    let profile = options
+        .profile
+        .as_deref()
+        .map(|name| profile(options, name).unwrap_or_default());
+    let chosen = profile.is_some() || !options.allow_tool.is_empty();
+    let mut allowed =
+        (profile.into_iter().flatten()).chain(options.allow_tool.iter().map(|it| &**it));
+    !options.deny_tool.iter().any(|it| names(it))
+        && (!chosen || HOSTS.contains(&tool) || allowed.any(names))
+}
+
+/// The tools of a request.
+pub fn offered(options: &RunOptions, mut tools: Vec<ToolSpec>) -> Vec<ToolSpec> {
+    tools.retain(|tool| allows(options, &tool.name));
+    for shell in tools
+        .iter_mut()
+        .filter(|it| it.name == "shell" && options.allow_elevation)
+    {
+        shell.description += " elevate runs it as root.";
+        shell.parameters["properties"]["elevate"] = serde_json::json!({"type": "boolean"});
+    }
+    tools
+}
+
+/// A misspelt denial would leave the tool on.
+pub fn check(options: &RunOptions, tools: impl FnOnce() -> Vec<ToolSpec>) -> Result<()> {
+    if let Some(name) = options
+        .profile
+        .as_deref()
+        .filter(|name| profile(options, name).is_none())
+    {
+        let own = options.profiles.keys().map(String::as_str);
+        let known = Vec::from_iter(PROFILES.iter().map(|(name, _)| *name).chain(own)).join(", ");
+        return Err(Error::usage(format!("there is no profile {name:?}"))
+            .hint(format!("the profiles are {known}")));
+    }
+    let own = options
+        .profile
+        .iter()
+        .filter_map(|name| options.profiles.get(name));
+    let given = options
+        .allow_tool
+        .iter()
+        .chain(&options.deny_tool)
+        .chain(own.flatten());
+    // The tools of a server have a prefix, and are known only once it runs.
+    let plain =
+        Vec::from_iter(given.filter(|it| !bare(it).contains(['*', '.']) && !it.contains("__")));
+    let tools = if plain.is_empty() {
+        Vec::new()
+    } else {
+        tools()
+    };
+    let names = || tools.iter().map(|tool| tool.name.as_str());
+    let Some(unknown) = plain.iter().find(|it| !names().any(|name| fits(it, name))) else {
+        return Ok(());
+    };
+    let hint = match nearest(unknown, names()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("the tools are {}", Vec::from_iter(names()).join(", ")),
+    };
+    Err(Error::usage(format!("there is no tool {unknown:?}")).hint(hint))
+}
+
+fn profile<'a>(options: &'a RunOptions, name: &str) -> Option<Vec<&'a str>> {
+    // The built-in ones come first, so that no project can redefine `read`.
+    let built_in = PROFILES
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let own = || {
+        Some(
+            options
+                .profiles
+                .get(name)?
+                .iter()
+                .map(String::as_str)
+                .collect(),
+        )
+    };
+    built_in.map(|(_, tools)| tools.to_vec()).or_else(own)
+}
+
+fn bare(pattern: &str) -> String {
+    let pattern = pattern.trim().to_lowercase();
+    pattern.strip_prefix("tool.").unwrap_or(&pattern).into()
+}
+
+/// A pattern may end in `*`.
+fn fits(pattern: &str, tool: &str) -> bool {
+    let (pattern, tool) = (bare(pattern), bare(tool));
+    pattern
+        .strip_suffix('*')
+        .map_or(pattern == tool, |start| tool.starts_with(start))
+}
