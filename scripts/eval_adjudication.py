@@ -223,6 +223,19 @@ def report(results: list[Result]) -> None:
     )
 
 
+def report_shorter(cases: list[Labelled]) -> None:
+    """LLMBar's worse output tends to be the longer one, so a judge must beat this rule."""
+
+    def shorter(case: Json) -> str:
+        _, first, second = (len(item["content"]) for item in case["evidence"])
+        return str(case["outcomes"][second < first])
+
+    pairs = [row for row in cases if row.group == "llmbar"]
+    print(
+        "llmbar, the shorter output:", share(shorter(r.case) == r.gold for r in pairs)
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
@@ -250,6 +263,7 @@ def main() -> None:
             with log.open("a", encoding="utf-8") as file:
                 print(json.dumps(asdict(result)), file=file)
     report([done[row.case["id"]] for row in cases])
+    report_shorter(cases)
 
 
 if __name__ == "__main__":

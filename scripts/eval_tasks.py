@@ -45,7 +45,16 @@ def load(path: Path) -> list[Task]:
 
 def confined(check: str, folder: Path) -> list[str]:
     """The check runs what a model wrote, so it gets no network and can write only to its folder."""
-    mounts = ["--ro-bind", "/", "/", "--dev", "/dev", "--bind", str(folder), str(folder)]
+    mounts = [
+        "--ro-bind",
+        "/",
+        "/",
+        "--dev",
+        "/dev",
+        "--bind",
+        str(folder),
+        str(folder),
+    ]
     return ["bwrap", *mounts, "--unshare-net", "--die-with-parent", "bash", "-c", check]
 
 
@@ -71,7 +80,9 @@ def attempt(task: Task, options: argparse.Namespace) -> Outcome:
         )
         seconds = time.monotonic() - start
         if not ran.stdout:
-            sys.exit(f"omnius exited {ran.returncode} with no result\n{ran.stderr or ''}")
+            sys.exit(
+                f"omnius exited {ran.returncode} with no result\n{ran.stderr or ''}"
+            )
         checked = subprocess.run(
             confined(task.check, folder),
             cwd=folder,
@@ -93,12 +104,18 @@ def main() -> int:
     parser.add_argument("--proof", choices=["until", "check", "none"], default="until")
     parser.add_argument("--max-turns", type=int, default=12)
     parser.add_argument("--only", nargs="+", help="the IDs of the tasks to run")
-    parser.add_argument("--at-least", type=int, default=0, help="fail below so many solved")
+    parser.add_argument(
+        "--at-least", type=int, default=0, help="fail below so many solved"
+    )
     parser.add_argument("--json", action="store_true", help="one JSON line a task")
-    parser.add_argument("--verbose", action="store_true", help="show each run's progress")
+    parser.add_argument(
+        "--verbose", action="store_true", help="show each run's progress"
+    )
     options = parser.parse_args()
     if subprocess.run(["env", *confined("true", Path.cwd())], check=False).returncode:
-        sys.exit("this script needs a working bubblewrap (bwrap), to confine the checks")
+        sys.exit(
+            "this script needs a working bubblewrap (bwrap), to confine the checks"
+        )
 
     outcomes = []
     for task in load(options.tasks):
