@@ -64,7 +64,7 @@ impl Court<'_> {
     ) -> Result<Heard> {
         let (run, clock) = (Run::starting(SystemTime::now()), Instant::now());
         let Frozen { record, faults } = frozen;
-        let record = self.secrets.scrub(record);
+        let record = self.redacted(record);
         let admitted = faults.is_empty();
         let hearing = Hearing::new(&record, faults, events);
         let mut stop = pin!(stop);
@@ -99,6 +99,17 @@ impl Court<'_> {
         docket.close()
     }
 
+    /// The record as it is heard. A file of evidence may hold secrets that nothing else has shown.
+    fn redacted(&self, record: Record) -> Record {
+        for item in &record.evidence {
+            if let Some(path) = &item.path {
+                let content = item.content.as_bytes();
+                self.secrets.mind_content(Path::new(path), content);
+            }
+        }
+        self.secrets.scrub(record)
+    }
+
     fn file(&self, folder: &RunFolder, receipt: &Receipt, report: &str) -> Result<PathBuf> {
         let bytes = encode(receipt)?;
         let path = folder.write(store::RECEIPT, &bytes, Durability::Synced)?;
@@ -120,6 +131,7 @@ impl Court<'_> {
     /// The newest verdict on this very record whose receipt verifies, and is signed with our key
     /// if we have one.
     pub fn precedent(&self, record: &Record) -> Option<Heard> {
+        let record = &self.redacted(record.clone());
         store::earlier(self.workspace, record)
             .into_iter()
             .find_map(|path| {

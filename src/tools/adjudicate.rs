@@ -150,7 +150,9 @@ struct Cited<'a>(&'a Host);
 impl Resolver for Cited<'_> {
     fn open(&self, path: &str) -> io::Result<File> {
         let real = self.0.resolve(path);
-        open_regular(&real.map_err(|_| io::Error::other("it is not a path that can be read"))?)
+        let real = real.map_err(|_| io::Error::other("it is not a path that can be read"))?;
+        self.0.secrets.mind(&real);
+        open_regular(&real)
     }
 
     fn tool_result(&self, id: &EvidenceId) -> Option<ToolResult> {

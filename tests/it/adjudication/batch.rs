@@ -168,3 +168,23 @@ fn an_array_of_cases_gets_a_hint() {
             .contains("hint: a batch has one whole case")
     );
 }
+
+#[test]
+fn a_case_with_a_secret_is_redacted_and_skipped_like_any_other() {
+    const TOKEN: &str = "q7Lw2xZk9Rb4Tn6Vm1Pc8Hd3";
+    let mut case = assigned();
+    case["evidence"][0] = json!({"id": "E1", "path": "deploy/prod.env"});
+    let (scratch, server) = (batch_of(&[case.to_string()]), agreeing());
+    scratch.write("deploy/prod.env", format!("API_TOKEN={TOKEN}\n"));
+    let first = scratch.run(&server, &BATCH).exits(0).json();
+    let again = scratch.run(&server, &BATCH).exits(0).json();
+    assert_eq!([&first["skipped"], &again["skipped"]], [false, true]);
+    let receipt = scratch.read(first["receipt"].as_str().unwrap());
+    assert!(receipt.contains("[secret:API_TOKEN]") && !receipt.contains(TOKEN));
+    assert!(
+        server
+            .requests()
+            .iter()
+            .all(|request| !request.text().contains(TOKEN))
+    );
+}
