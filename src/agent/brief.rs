@@ -196,6 +196,10 @@ fn small_files(host: &Host, names: &[String]) -> String {
     let mut shown = String::new();
     for name in wanted.into_iter().take(MOST_SHOWN) {
         let path = host.root.join(name);
+        if host.sandbox.hides(&path) {
+            continue;
+        }
+        host.secrets.mind(&path);
         if let Some((text, true)) = start_of(&path, SHOWN_BYTES).filter(|_| !path.is_symlink()) {
             let _ = writeln!(shown, "\n{name} contains:\n```\n{}\n```", text.trim_end());
         }

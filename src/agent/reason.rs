@@ -83,9 +83,13 @@ fn blocked(host: &Host, blocker: Blocker) -> Option<Reason> {
                         _ => None,
                     });
             let known = denial.or(objective.ledger.unsettled().map(|it| unsettled(host, it)));
-            let hint = "remove the blocker, and resume".to_owned();
-            let (kind, hint) =
-                known.map_or((ReasonKind::Reported, Some(hint)), |r| (r.kind, r.hint));
+            let hint = match host.sandbox.has_network() {
+                true => "remove the blocker, and resume",
+                false => "remove the blocker, and resume; with --network, if it needs that",
+            };
+            let (kind, hint) = known.map_or((ReasonKind::Reported, Some(hint.into())), |r| {
+                (r.kind, r.hint)
+            });
             (reason(kind, &claim.reason, hint), claim.evidence.clone())
         }
     };

@@ -29,7 +29,12 @@ pub fn styled(text: &str) -> Result<()> {
 
 /// Prints one JSON document on one line.
 pub fn json(value: &impl Serialize) -> Result<()> {
-    styled(&serde_json::to_string(value).context("cannot encode the output")?)
+    let mut line = serde_json::to_string(value).context("cannot encode the output")?;
+    // JSON lets the controls above ASCII through, and a terminal acts on them.
+    while let Some(control) = line.chars().find(|c| c.is_control()) {
+        line = line.replace(control, &format!("\\u{:04x}", u32::from(control)));
+    }
+    styled(&line)
 }
 
 /// Prints a line on stderr. There is nowhere to report a failure to do so.

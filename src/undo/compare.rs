@@ -186,8 +186,11 @@ impl Comparison<'_> {
         let ignored = changed
             .chain(gone)
             .filter(|name| !record.changes.contains_key(*name));
-        let history = Repository::around(self.root).filter(|it| moved(&it.own));
-        let history = history.map(|_| (".git".into(), Limit::History));
+        let history = match Repository::around(self.root) {
+            Some(repository) => moved(&repository.own).then_some(Limit::History),
+            None => table.in_repository.then_some(Limit::NotKept),
+        };
+        let history = history.map(|limit| (".git".into(), limit));
         ignored
             .map(|name| (name.clone(), Limit::Ignored))
             .chain(history)

@@ -104,7 +104,7 @@ impl Limit {
     pub fn describe(self) -> &'static str {
         match self {
             Self::Ignored => "it is ignored, and a command changed it",
-            Self::NotKept => "no copy was kept, as of a very large file",
+            Self::NotKept => "no copy of it was kept",
             Self::Interleaved => {
                 "you edited it while the run was stopped, so what the run did before that stays"
             }

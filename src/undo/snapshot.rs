@@ -44,6 +44,7 @@ pub struct Table {
     pub taken: i64,
     /// False if there were too many files to list.
     pub whole: bool,
+    pub in_repository: bool,
     pub files: HashMap<Name, Held>,
     pub ignored: HashSet<Name>,
     pub skipped: Vec<Name>,
@@ -76,6 +77,7 @@ impl Snapshot {
         let mut table = Table {
             taken,
             whole: listing.is_some(),
+            in_repository: Repository::around(root).is_some(),
             skipped,
             ..Table::default()
         };

@@ -37,20 +37,7 @@ impl Machine {
                 return as_nobody(scratch, &command);
             }
             Self::Usual | Self::Unprivileged => {}
-            Self::Container => {
-                let flag = libc::CLONE_NEWUSER as u64;
-                let (size, has) = (SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(flag));
-                let new_user = SeccompCondition::new(0, size, has, flag).unwrap();
-                let clone = (
-                    libc::SYS_clone,
-                    vec![SeccompRule::new(vec![new_user]).unwrap()],
-                );
-                deny(
-                    &mut command,
-                    vec![clone, (libc::SYS_unshare, vec![])],
-                    libc::EPERM,
-                );
-            }
+            Self::Container => deny_namespaces(&mut command),
             Self::NoLandlock => {
                 let call = (libc::SYS_landlock_create_ruleset, vec![]);
                 deny(&mut command, vec![call], libc::ENOSYS);
@@ -58,6 +45,21 @@ impl Machine {
         }
         command
     }
+}
+
+pub fn deny_namespaces(command: &mut Command) {
+    let flag = libc::CLONE_NEWUSER as u64;
+    let (size, has) = (SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(flag));
+    let new_user = SeccompCondition::new(0, size, has, flag).unwrap();
+    let clone = (
+        libc::SYS_clone,
+        vec![SeccompRule::new(vec![new_user]).unwrap()],
+    );
+    deny(
+        command,
+        vec![clone, (libc::SYS_unshare, vec![])],
+        libc::EPERM,
+    );
 }
 
 fn deny(command: &mut Command, calls: Vec<(i64, Vec<SeccompRule>)>, error: i32) {

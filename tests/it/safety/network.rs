@@ -1,6 +1,6 @@
 use std::os::unix::net::UnixListener;
 
-use super::machines::{CONFINING, Machine, WITH_NAMESPACES};
+use super::machines::{CONFINING, Machine, WITH_NAMESPACES, deny_namespaces};
 use super::*;
 
 /// Answers every request on this port of the run's loopback, until the run ends.
@@ -168,6 +168,20 @@ fn only_what_is_sure_to_need_the_network_is_refused_beforehand() {
         assert_eq!(run(command), (0, true), "{command}");
     }
     assert_eq!(run("npm install left-pad && false"), (4, true));
+}
+
+#[test]
+fn container_that_is_not_root_confines_too() {
+    let (scratch, (site, port)) = (Scratch::new(), site());
+    scratch.write("../home/.ssh/id", "hush");
+    let attempt = format!("touch new ~/new; cat ~/.ssh/id; echo > /dev/tcp/127.0.0.1/{port}");
+    let model = commands(&[&attempt]);
+    let mut command = Machine::Unprivileged.command(&scratch, &model, &["task"]);
+    deny_namespaces(&mut command);
+    Ran::of(&mut command).exits(4).warns("denies namespaces");
+    assert!(scratch.path("new").exists() && !scratch.outside("home/new").exists());
+    lacks(&results(&model)[0], "hush");
+    assert_eq!(site.connections(), 0);
 }
 
 #[test]

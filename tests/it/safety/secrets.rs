@@ -165,9 +165,12 @@ fn state_is_for_the_users_eyes_only() {
 #[test]
 fn escape_sequences_never_reach_stderr_raw() {
     let scratch = Scratch::new();
-    let model =
-        commands(&["printf '\\033]0;x\\007\\302\\233'; touch $'\\033[2J'; false # \u{1b}[2J"]);
-    let ran = scratch.run(&model, &["task", "--json"]).exits(0);
+    let model = commands(&[
+        "printf '\\033]0;x\\007\\302\\233'; touch $'\\033[2J'; false # \u{1b}[2J \u{9b}2J",
+    ]);
+    let ran = scratch
+        .run(&model, &["task", "--output-format=stream-json"])
+        .exits(0);
     let shown = scratch.run(&model, &["runs", &run_id(&ran)]).exits(0);
     for text in [&ran.stderr, &ran.stdout, &shown.stdout] {
         assert!(!text.contains(['\u{1b}', '\u{7}', '\u{9b}']), "{text:?}");

@@ -235,6 +235,18 @@ fn what_cannot_be_undone_is_listed_and_left() {
 }
 
 #[test]
+fn small_workspace_outlasts_its_repository() {
+    let (scratch, model) = (Scratch::new(), commands(&["rm -rf .git a"]));
+    repository(scratch.write("a", "old"));
+    scratch.run(&model, &["task"]);
+    has(
+        &omnius(&scratch, &["undo", "--last"]).exits(0).stdout,
+        "cannot undo .git: no copy",
+    );
+    assert_eq!(scratch.read("a"), "old");
+}
+
+#[test]
 fn large_repository_is_restored_from_git_in_every_index_format() {
     let setups = [
         "git init -q",
