@@ -17,8 +17,9 @@ job=$!
 ) >/dev/null 2>&1 &
 watcher=$!
 set +m
-wait "$job" 2>/dev/null
+exec 2>/dev/null
+wait "$job"
 status=$?
-disown "$watcher"
-kill -KILL -- "-$watcher" "-$job" 2>/dev/null
+kill -KILL -- "-$watcher" "-$job"
+wait "$watcher"
 exit "$status"
