@@ -15,6 +15,10 @@ mod start;
 mod turn;
 mod verify;
 
+use std::time::Instant;
+
+use futures_util::FutureExt;
+
 pub use self::start::{Order, Origin};
 use crate::error::{Error, Result};
 use crate::journal::{ReasonKind, Report};
@@ -36,14 +40,9 @@ enum End {
 
 /// Runs one cycle, until the host ends it or `stop` is ready. An error means that nothing ran.
 pub async fn run(order: Order, stop: impl Future<Output = ()>) -> Result<Report> {
-    let mut cycle = start::begin(order).await?;
-    let deadline = cycle.deadline;
-    let out_of_time = async {
-        match deadline {
-            Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
-            None => std::future::pending().await,
-        }
-    };
+    let stop = stop.shared();
+    let mut cycle = start::begin(order, stop.clone()).await?;
+    let out_of_time = reach(cycle.deadline);
     let end = tokio::select! {
         biased;
         () = stop => End::Interrupted,
@@ -51,4 +50,11 @@ pub async fn run(order: Order, stop: impl Future<Output = ()>) -> Result<Report>
         end = cycle.run() => end.unwrap_or_else(End::Failed),
     };
     finish::conclude(cycle, end).await
+}
+
+async fn reach(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+        None => std::future::pending().await,
+    }
 }

@@ -46,7 +46,7 @@ pub enum Origin {
     },
 }
 
-pub(super) async fn begin(order: Order) -> Result<Cycle> {
+pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Result<Cycle> {
     let (started, store, options) = (Instant::now(), order.store, &order.settings.options);
     let (id, earlier) = match &order.origin {
         Origin::New { id, .. } => (id.clone(), None),
@@ -71,12 +71,18 @@ pub(super) async fn begin(order: Order) -> Result<Cycle> {
     let events = order.events.clone();
     let warning = move |text: &str| events(Event::Warning { text });
     let sandbox = Arc::new(Sandbox::new(site, options, warning)?);
+    let deadline = options.max_time.map(|time| started + Duration::from(time));
     // The checks may show that no model is needed.
     let model = match options.until.is_empty() && finished.is_none() {
-        true => open(&order.model, options).await?,
+        // A download can take long. The cycle then stops at once, for the same reason.
+        true => tokio::select! {
+            biased;
+            opened = open(&order.model, options) => opened?,
+            () = stop => None,
+            () = super::reach(deadline) => None,
+        },
         false => None,
     };
-    let deadline = options.max_time.map(|time| started + Duration::from(time));
     let keys: Vec<&str> = order.model.key_variables().collect();
     let secrets = Secrets::around(&root, &keys);
     let hidden = secrets::withheld(&keys, &options.env, options.network);

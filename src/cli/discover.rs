@@ -11,10 +11,10 @@ use serde::Serialize;
 use super::exit::Exit;
 use super::{out, runtime, waiting};
 use crate::catalog::render::SUMMARY_WIDTH;
-use crate::catalog::{self, Catalog, EntryId, Hit, Intent, Meanings, Query};
+use crate::catalog::{self, Catalog, EntryId, Hit, Intent, Query};
 use crate::config::dirs;
 use crate::error::{Error, Result};
-use crate::model::{self, Environment};
+use crate::model::search_by_meaning;
 use crate::text::one_line;
 
 /// Lines longer than this are hard to read, however wide the terminal.
@@ -148,8 +148,8 @@ fn find(catalog: &Catalog, args: &Args) -> Result<Found> {
         kind,
         limit,
     };
-    let results = match args.semantic && !need.trim().is_empty() {
-        true => search_by_meaning(catalog, query)?,
+    let results = match args.semantic {
+        true => runtime::block_on(search_by_meaning(catalog, query, &waiting::audience()))?,
         false => catalog.search(query)?,
     };
     if let Some(kind) = kind.filter(|_| results.is_empty()) {
@@ -159,12 +159,6 @@ fn find(catalog: &Catalog, args: &Args) -> Result<Found> {
         results,
         intents: Vec::new(),
     })
-}
-
-fn search_by_meaning(catalog: &Catalog, query: Query<'_>) -> Result<Vec<Hit>> {
-    let audience = waiting::audience(false);
-    let encoder = runtime::block_on(model::open_encoder(&audience, Environment::PROCESS))?;
-    Meanings::of(catalog, &*encoder, dirs::cache().ok().as_deref())?.search(query)
 }
 
 fn starting_points(catalog: &Catalog, limit: usize) -> Result<Found> {

@@ -18,7 +18,7 @@ pub struct ModelFlags {
 impl ModelFlags {
     pub fn resolve(&self, config: &Config) -> model::Settings {
         model::Settings {
-            audience: waiting::audience(false),
+            audience: waiting::audience(),
             ..(&self.options.clone().over(config.model.clone())).into()
         }
     }

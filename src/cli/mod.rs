@@ -47,6 +47,10 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
+    if cfg!(feature = "local") && !matches!(command, Command::Discover(_) | Command::Show(_)) {
+        // SAFETY: no other thread has been started yet.
+        unsafe { runtime::keep_to_cpu_limit() };
+    }
     match command {
         Command::Run(args) => run::run(*args),
         Command::Resume(args) => resume::run(*args),

@@ -14,13 +14,20 @@ const BAR: &str = "  {wide_bar} {percent:>3}%, {eta} left";
 /// A log gets a line for each such part of a step.
 const PARTS: u64 = 4;
 
+#[derive(Default)]
 struct Stderr {
     is_quiet: bool,
+    /// A line that is on the terminal already, and with which another bar would fight.
+    live: Option<ProgressBar>,
 }
 
-/// A quiet audience is still told the size of a download.
-pub fn audience(is_quiet: bool) -> Audience {
-    Audience(Arc::new(Stderr { is_quiet }))
+pub fn audience() -> Audience {
+    Audience(Arc::new(Stderr::default()))
+}
+
+/// A quiet run is still told the size of a download.
+pub fn during_run(is_quiet: bool, live: Option<ProgressBar>) -> Audience {
+    Audience(Arc::new(Stderr { is_quiet, live }))
 }
 
 /// For a command that only looks, and so neither offers nor starts a download.
@@ -34,15 +41,30 @@ pub fn onlooker() -> Audience {
     Audience(Arc::new(Onlooker))
 }
 
+impl Stderr {
+    fn alone<T>(&self, write: impl FnOnce() -> T) -> T {
+        match &self.live {
+            Some(live) if !live.message().is_empty() => live.suspend(write),
+            _ => write(),
+        }
+    }
+}
+
 impl Console for Stderr {
     fn note(&self, text: &str) {
-        out::note(text);
+        self.alone(|| out::note(text));
     }
 
     fn begin(&self, what: &str, total: u64) -> Meter {
-        out::note(&format!("{what} ({})", DecimalBytes(total)));
+        self.note(&format!("{what} ({})", DecimalBytes(total)));
         if self.is_quiet {
             return Box::new(|_| {});
+        }
+        if let Some(live) = self.live.clone() {
+            let total = DecimalBytes(total);
+            return Box::new(move |done| {
+                live.set_message(format!("{} of {total}", DecimalBytes(done)))
+            });
         }
         if io::stderr().is_terminal() {
             let style = ProgressStyle::with_template(BAR).expect("the template is constant");
@@ -66,11 +88,13 @@ impl Console for Stderr {
     }
 
     fn confirm(&self, question: &str) -> bool {
-        let terminal = Term::stderr();
-        let _ = terminal.write_str(&format!("{question} [y/N] "));
-        // One key, so that Ctrl-C is heard even while signals wait to be handled.
-        let agreed = matches!(terminal.read_char(), Ok('y' | 'Y'));
-        out::note(if agreed { "yes" } else { "no" });
-        agreed
+        self.alone(|| {
+            let terminal = Term::stderr();
+            let _ = terminal.write_str(&format!("{question} [y/N] "));
+            // One key, so that Ctrl-C is heard even while signals wait to be handled.
+            let agreed = matches!(terminal.read_char(), Ok('y' | 'Y'));
+            out::note(if agreed { "yes" } else { "no" });
+            agreed
+        })
     }
 }

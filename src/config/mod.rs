@@ -106,6 +106,7 @@ impl Config {
             ("allow_tool", took(&mut run.allow_tool)),
             ("allow_elevation", took(&mut run.allow_elevation)),
             ("repeatable", took(&mut run.repeatable)),
+            ("semantic_search", took(&mut run.semantic_search)),
             ("effects/", !std::mem::take(&mut self.effects).is_empty()),
         ];
         self.untrusted = (dropped.into_iter())

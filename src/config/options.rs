@@ -240,6 +240,10 @@ pub struct RunOptions {
     /// How the model gives its actions [default: tools, if it has them]
     #[arg(long, value_name = "HOW", ignore_case = true, help_heading = "Model")]
     pub actions: Option<Actions>,
+
+    /// Match the model's catalog searches by meaning too; the first downloads 91 MB
+    #[arg(long, help_heading = "Model")]
+    pub semantic_search: bool,
 }
 
 fn variable(name: &str) -> Result<String, &'static str> {
@@ -295,6 +299,7 @@ impl RunOptions {
             profiles: lower.profiles.into_iter().chain(self.profiles).collect(),
             repeatable: list(self.repeatable, lower.repeatable),
             actions: self.actions.or(lower.actions),
+            semantic_search: self.semantic_search || lower.semantic_search,
         }
     }
 

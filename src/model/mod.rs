@@ -24,6 +24,7 @@ mod local;
 mod provider;
 mod report;
 mod retry;
+mod semantic;
 mod settings;
 mod size;
 mod think;
@@ -40,9 +41,9 @@ pub use error::{ModelError, ModelErrorKind};
 pub use handle::Model;
 pub use image::Image;
 pub use listing::{Listing, Served};
-pub use local::open_encoder;
 pub use provider::{all as providers, find as find_provider, key_variables};
 pub use report::Trouble;
+pub use semantic::search_by_meaning;
 pub use settings::Settings;
 pub use size::BYTES_PER_TOKEN;
 

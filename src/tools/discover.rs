@@ -4,9 +4,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::done::{Done, Halt, Ran};
-use crate::catalog::{Catalog, Query, render};
+use super::host::Host;
+use crate::catalog::{Catalog, Hit, Query, render};
 use crate::digest::Digest;
-use crate::model::ToolSpec;
+use crate::error::Result;
+use crate::model::{ToolSpec, search_by_meaning};
 
 #[derive(Deserialize)]
 pub struct Args {
@@ -38,8 +40,8 @@ pub fn use_spec() -> ToolSpec {
     )
 }
 
-pub fn run(args: Args) -> Ran {
-    let hits = Catalog::embedded()?.search(Query::new(&args.need))?;
+pub async fn run(host: &Host, args: Args) -> Ran {
+    let hits = search(host, Query::new(&args.need)).await?;
     let mut text = match hits.is_empty() {
         true => "no match".into(),
         false => render::hits(&hits),
@@ -51,6 +53,20 @@ pub fn run(args: Args) -> Ran {
         }
     }
     Ok(Done::ok(text).of(Digest::of_parts(["discover", &args.need])))
+}
+
+/// A run goes on with the plain search when the encoder cannot be had.
+async fn search(host: &Host, query: Query<'_>) -> Result<Vec<Hit>> {
+    let catalog = Catalog::embedded()?;
+    if let Some(model) = &host.model
+        && host.state().settings.options.semantic_search
+    {
+        match search_by_meaning(&catalog, query, &model.settings().audience).await {
+            Ok(hits) => return Ok(hits),
+            Err(error) => host.warn(&format!("searching by words alone: {error}")),
+        }
+    }
+    catalog.search(query)
 }
 
 /// The call that `use` stands for. An entry that is not a tool is given to read.

@@ -140,7 +140,7 @@ async fn run(host: &mut Host, call: &Call) -> Ran {
         "ask" => ask::run(parse(&arguments)?),
         "blocked" => blocked::run(host, parse(&arguments)?),
         "adjudicate" => adjudicate::run(host, parse(&arguments)?).await,
-        "discover" => discover::run(parse(&arguments)?),
+        "discover" => discover::run(host, parse(&arguments)?).await,
         "job" => job::run(host, parse(&arguments)?).await,
         _ => {
             let names: Vec<String> = listed().into_iter().map(|tool| tool.name).collect();

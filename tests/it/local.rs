@@ -4,6 +4,7 @@ mod choosing;
 mod fetching;
 mod hub;
 mod replies;
+mod runs;
 mod semantic;
 mod tiny;
 

@@ -143,11 +143,13 @@ impl Task {
             }
         };
         let options = settings.model.clone();
+        let mut model = ModelFlags { options }.resolve(config);
+        model.audience = self.progress.audience();
         let order = Order {
             store: self.store.clone(),
             origin,
             settings,
-            model: ModelFlags { options }.resolve(config),
+            model,
             effects: config.effects.clone(),
             events: Arc::new(events),
         };

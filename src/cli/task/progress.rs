@@ -6,8 +6,9 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Map, Value};
 
-use crate::cli::out;
+use crate::cli::{out, waiting};
 use crate::event::Event;
+use crate::model::Audience;
 use crate::objective::{Outcome, Rung};
 use crate::text::one_line;
 
@@ -47,6 +48,10 @@ impl Progress {
     /// Something about the run that a quiet caller needs too.
     pub fn notice(&self, text: &str) {
         self.print(text);
+    }
+
+    pub fn audience(&self) -> Audience {
+        waiting::during_run(self.quiet, self.live.clone())
     }
 
     pub fn clear(&self) {

@@ -13,6 +13,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use candle_core::utils::with_threadpool;
 use tokio::sync::{Mutex, mpsc};
 
 use self::chat::{Chat, Job, Listener, template};
@@ -120,8 +121,9 @@ impl Local {
         };
         let mut chat = self.chat.clone().lock_owned().await;
         let (sender, mut pieces) = mpsc::unbounded_channel();
+        let answer = move || with_threadpool(|| chat.answer(&job, &sender));
         let mut text = Splitter::default();
-        let (usage, ()) = tokio::join!(blocking(move || chat.answer(&job, &sender)), async {
+        let (usage, ()) = tokio::join!(blocking(answer), async {
             while let Some(piece) = pieces.recv().await {
                 text.push(&piece, progress);
             }

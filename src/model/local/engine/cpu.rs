@@ -2,17 +2,20 @@
 
 use std::sync::{Mutex, PoisonError};
 
-/// Shares the items among candle's threads. `work` must not call this, or candle's products.
+/// Shares the items among the threads. It is quickest inside candle's `with_threadpool`.
+///
+/// candle's own barrier spins until every thread has had a turn, which on a busy machine takes far
+/// longer than the work. Here a thread that is not running is not waited for.
 pub fn for_each<I: Iterator + Send>(items: I, work: impl Fn(I::Item) + Sync) {
     if items.size_hint().1.is_some_and(|most| most <= 1) {
         return items.for_each(work);
     }
     let items = Mutex::new(items);
     let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
-    candle_core::utils::barrier_pool().execute(|_| {
-        while let Some(item) = next() {
-            work(item);
-        }
+    let drain = || std::iter::from_fn(next).for_each(&work);
+    rayon::in_place_scope(|scope| {
+        (1..rayon::current_num_threads()).for_each(|_| scope.spawn(|_| drain()));
+        drain();
     });
 }
 
