@@ -2,26 +2,19 @@
 //! workspace and the task.
 
 use std::fmt::Write;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use ignore::DirEntry;
-
+use super::snapshot::{self, listing, start_of};
 use crate::config::{Actions, SandboxMode};
 use crate::error::Result;
 use crate::journal::{Opening, Step};
 use crate::objective::Amendment;
 use crate::tools::permit::selection;
 use crate::tools::{self, Host};
-use crate::{text, workspace};
+use crate::workspace;
 
-const INSTRUCTIONS: &str = "AGENTS.md";
+pub const INSTRUCTIONS: &str = "AGENTS.md";
 const INSTRUCTION_BYTES: usize = 64 * 1024;
-const MOST_LISTED: usize = 60;
-/// A model with no tools is shown small files outright, which saves it the steps that it is worst at.
-const SHOWN_BYTES: usize = 1_500;
-const MOST_SHOWN: usize = 6;
 
 /// Opens the conversation, unless it is under way with the right kind of actions.
 pub fn open(host: &mut Host, needed: Option<Actions>) -> Result<()> {
@@ -102,19 +95,6 @@ fn repository(root: &Path) -> Option<&Path> {
     root.ancestors().find(|folder| folder.join(".git").exists())
 }
 
-/// The first `bytes` of a text file, and whether that is all of it.
-fn start_of(path: &Path, bytes: usize) -> Option<(String, bool)> {
-    let length = path.metadata().ok().filter(|found| found.is_file())?.len();
-    let mut start = Vec::new();
-    File::open(path)
-        .ok()?
-        .take(bytes as u64)
-        .read_to_end(&mut start)
-        .ok()?;
-    let text = text::decode(&start).replace("\r\n", "\n");
-    (!text.contains('\0')).then_some((text, length <= bytes as u64))
-}
-
 fn message(host: &Host, actions: Actions) -> String {
     let (request, (names, whole)) = (&host.state().request, listing(&host.root));
     let mut message = String::new();
@@ -139,7 +119,7 @@ fn message(host: &Host, actions: Actions) -> String {
         (_, false) => writeln!(message, "Among its top level: {}", names.join(", ")),
     };
     if actions == Actions::Schema {
-        message += &small_files(host, &names);
+        message += &snapshot::show_small_files(host);
     }
     if let Some(context) = &request.context {
         let _ = writeln!(message, "\n<stdin>\n{}\n</stdin>", context.trim_end());
@@ -159,50 +139,4 @@ fn message(host: &Host, actions: Actions) -> String {
         );
     }
     message
-}
-
-/// Every file if they are few, and else some of the top level. Either costs a bounded time.
-fn listing(root: &Path) -> (Vec<String>, bool) {
-    let entries = |depth| -> Vec<DirEntry> {
-        let walk = workspace::walk(root).max_depth(depth).build();
-        walk.flatten().skip(1).take(MOST_LISTED + 1).collect()
-    };
-    let all = entries(None);
-    let whole = all.len() <= MOST_LISTED;
-    let name = |entry: DirEntry| {
-        let folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        let name = text::one_line(&workspace::name(root, entry.path()), 200);
-        name + if folder { "/" } else { "" }
-    };
-    let listed = if whole { all } else { entries(Some(1)) };
-    let mut names: Vec<String> = listed.into_iter().map(name).collect();
-    names.sort();
-    (names, whole)
-}
-
-/// The files that the task names; or, if it names none, those of a tiny workspace that are not hidden.
-fn small_files(host: &Host, names: &[String]) -> String {
-    let task = &host.state().request.task;
-    let base = |name: &str| name.rsplit('/').next().unwrap_or_default().to_owned();
-    let files = || {
-        names
-            .iter()
-            .filter(|name| !name.ends_with('/') && *name != INSTRUCTIONS)
-    };
-    let mut wanted: Vec<&String> = files().filter(|name| task.contains(&base(name))).collect();
-    if wanted.is_empty() && files().count() <= MOST_SHOWN {
-        wanted.extend(files().filter(|name| !name.split('/').any(|part| part.starts_with('.'))));
-    }
-    let mut shown = String::new();
-    for name in wanted.into_iter().take(MOST_SHOWN) {
-        let path = host.root.join(name);
-        if host.sandbox.hides(&path) {
-            continue;
-        }
-        host.secrets.mind(&path);
-        if let Some((text, true)) = start_of(&path, SHOWN_BYTES).filter(|_| !path.is_symlink()) {
-            let _ = writeln!(shown, "\n{name} contains:\n```\n{}\n```", text.trim_end());
-        }
-    }
-    shown
 }

@@ -206,7 +206,7 @@ async fn summarise(
         max_output: Some(free.min(MOST_SUMMARY_TOKENS) as u32),
         ..turn::request(conversation)
     };
-    match turn::send(host, model, request, &mut |_| {}).await {
+    match turn::send(host, model, request, None, &mut |_| {}).await {
         Ok(answered) => {
             let (text, moments) = (answered.reply.text.trim().into(), recap.latest_from);
             let summary = answered

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::compact::Window;
+use super::schema::Attempts;
 use super::{End, verify};
 use crate::error::Result;
 use crate::journal::{ReasonKind, Report};
@@ -25,6 +26,7 @@ pub(super) struct Cycle {
     /// Replies in a row that could not be used.
     pub misses: u32,
     pub window: Window,
+    pub attempts: Attempts,
 }
 
 impl Cycle {

@@ -11,6 +11,7 @@ mod reason;
 mod recap;
 mod redact;
 mod schema;
+mod snapshot;
 mod start;
 mod turn;
 mod verify;

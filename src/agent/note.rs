@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::time::{Duration, Instant};
 
 use super::cycle::Cycle;
+use super::snapshot;
 use super::turn::uses_schema;
 use crate::event::Event;
 use crate::model::ModelError;
@@ -23,9 +24,12 @@ pub fn compose(cycle: &Cycle, decision: Decision) -> Option<String> {
     }
     let lines = [
         cycle.objection.map(|objection| objects(cycle, objection)),
-        open_criteria(cycle),
+        match uses_schema(&cycle.host) {
+            true => task_again(cycle),
+            false => open_criteria(cycle),
+        },
         advice(decision).map(String::from),
-        bounds(cycle),
+        bounds(cycle).filter(|_| !uses_schema(&cycle.host)),
     ];
     let lines: Vec<String> = lines.into_iter().flatten().collect();
     (!lines.is_empty()).then(|| format!("[host] {}", lines.join("\n")))
@@ -83,6 +87,30 @@ fn open_criteria(cycle: &Cycle) -> Option<String> {
         }
     }
     (!text.is_empty()).then(|| text.trim_start().into())
+}
+
+/// Shown a check, a small model only runs the check. It does better with the task put afresh.
+fn task_again(cycle: &Cycle) -> Option<String> {
+    let (state, objective) = (cycle.host.state(), cycle.host.objective());
+    let failed = objective.unmet().find(|c| objective.verdict(c).is_some());
+    let output = &state.checks.get(&failed?.id)?.text;
+    // The first message must end with the task, or the model answers the check's output.
+    if state.turns == 0 {
+        return None;
+    }
+    let printed = output
+        .split_once('\n')
+        .map(|(_, printed)| ends(printed, 900));
+    let printed = printed.map_or_else(String::new, |printed| {
+        format!(" Its check prints:\n{printed}")
+    });
+    let (files, task) = (
+        snapshot::show_small_files(&cycle.host),
+        ends(&state.request.task, 900),
+    );
+    Some(format!(
+        "The task is not done yet.{printed}\n{files}\nTask: {task}"
+    ))
 }
 
 fn name(criterion: &Criterion) -> String {

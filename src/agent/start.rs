@@ -143,6 +143,7 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
         objection: None,
         misses: 0,
         window: Default::default(),
+        attempts: Default::default(),
     })
 }
 

@@ -1,6 +1,7 @@
 //! One turn: tell the model what is open, ask it, and journal what it said.
 
 use super::cycle::Cycle;
+use super::schema::Attempt;
 use super::{End, brief, note, schema, start};
 use crate::config::Actions;
 use crate::error::Result;
@@ -27,7 +28,9 @@ impl Cycle {
             // The scan starts after the first checks, whose own files are not the run's changes.
             self.host.watch_files();
         }
-        if self.make_room(&model).await? {
+        if self.make_room(&model).await?
+            || (uses_schema(&self.host) && self.attempts.prepare(&mut self.host).await?)
+        {
             return Ok(None);
         }
         if let Some(note) = note::compose(self, decision) {
@@ -35,7 +38,7 @@ impl Cycle {
         }
         let objection = self.objection.take();
         let closing = decision == Decision::DeliverDue(Delivery::Closing);
-        let asked = ask(&self.host, &model, closing).await;
+        let asked = ask(&self.host, &model, closing, self.attempts.take()).await;
         self.host.mind_the_background()?;
         match asked {
             Ok(answered) => self.replied(answered, closing).map(|()| None),
@@ -64,7 +67,9 @@ impl Cycle {
 
     fn replied(&mut self, Answered { reply, usage }: Answered, closing: bool) -> Result<()> {
         (self.misses, self.window.overflows) = (0, 0);
-        let text = reply.text.trim().to_owned();
+        // Beside a call that came as JSON, the text is that JSON.
+        let prose = reply.calls.is_empty() || !uses_schema(&self.host);
+        let text = if prose { reply.text.trim() } else { "" }.to_owned();
         self.host.emit(Event::Reply {
             text: &text,
             calls: reply.calls.len(),
@@ -125,7 +130,12 @@ pub fn request(conversation: &Conversation) -> Request<'_> {
     }
 }
 
-async fn ask(host: &Host, model: &Model, closing: bool) -> Result<Answered, ModelError> {
+async fn ask(
+    host: &Host,
+    model: &Model,
+    closing: bool,
+    attempt: Option<Attempt>,
+) -> Result<Answered, ModelError> {
     let (state, events) = (host.state(), host.events.clone());
     events(Event::Turn {
         turn: state.turns + 1,
@@ -150,7 +160,7 @@ async fn ask(host: &Host, model: &Model, closing: bool) -> Result<Answered, Mode
             cause,
         }),
     };
-    send(host, model, request, &mut progress).await
+    send(host, model, request, attempt, &mut progress).await
 }
 
 /// Gets a reply that has text or a call.
@@ -158,10 +168,11 @@ pub async fn send(
     host: &Host,
     model: &Model,
     request: Request<'_>,
+    attempt: Option<Attempt>,
     progress: &mut (dyn FnMut(Progress<'_>) + Send),
 ) -> Result<Answered, ModelError> {
     let answered = match uses_schema(host) {
-        true => schema::ask(host.state(), model, request, progress).await?,
+        true => schema::ask(host, model, request, attempt, progress).await?,
         false => model.ask(&request, progress).await?,
     };
     if answered.reply.calls.is_empty() && answered.reply.text.trim().is_empty() {

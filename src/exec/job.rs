@@ -159,7 +159,7 @@ impl Job {
         self.capture().start_file().map(Path::to_path_buf)
     }
 
-    /// The process of the job that runs `program`, else its newest.
+    /// The process of the job that runs `program`, else its oldest.
     pub fn process_of(&self, program: &str) -> Option<ProcessId> {
         let runs = |process: &Process| {
             // A script comes second, after its interpreter.
@@ -167,7 +167,7 @@ impl Job {
             (arguments.iter().take(2)).any(|argument| Path::new(argument).ends_with(program))
         };
         let members = self.members().into_iter();
-        let likeliest = members.max_by_key(|p| (runs(p), p.id.started, p.id.pid));
+        let likeliest = members.min_by_key(|p| (!runs(p), p.id.started, p.id.pid));
         likeliest.map(|process| process.id)
     }
 
@@ -208,9 +208,11 @@ impl Job {
         pump.abort();
         fcntl(&self.pipe, FcntlArg::F_SETFL(OFlag::empty()))?;
         let mut reader = std::process::Command::new("/bin/sh");
+        // `head -c` would hold lines back in its buffer. The limit is in blocks of 512 bytes.
+        let copy = r#"(trap '' XFSZ; ulimit -f "$1"; exec cat >>"$2"); exec cat"#;
         reader
-            .args(["-c", r#"head -c "$1" >>"$2"; exec cat"#, "sh"])
-            .arg(FILE_BYTES.to_string())
+            .args(["-c", copy, "sh"])
+            .arg((FILE_BYTES / 512).to_string())
             .arg(self.log().unwrap_or("/dev/null".into()))
             .env(family::MARK, &self.mark)
             .current_dir("/")

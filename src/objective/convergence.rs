@@ -1,6 +1,6 @@
 //! Telling work from going round in circles.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -84,6 +84,12 @@ pub struct Convergence {
     streak: u32,
     /// The longest run of one failure among the last turn's actions.
     failures: u32,
+    /// The files that have been written whole since `--until` last failed in a new way.
+    rewritten: HashSet<Digest>,
+    /// Whether the last new edit wrote one of them yet again.
+    retried: bool,
+    /// How often `--until` has then failed as before.
+    retries: u32,
 }
 
 impl Convergence {
@@ -148,6 +154,11 @@ impl Convergence {
         self.turn.progressed |= new_edit;
         self.turn.failures = self.turn.failures.max(failures);
         self.edits += u64::from(new_edit);
+        if new_edit {
+            self.retried = action
+                .rewrote
+                .is_some_and(|file| !self.rewritten.insert(file));
+        }
         let seen = Seen {
             outcome: action.outcome,
             edits: self.edits,
@@ -158,6 +169,18 @@ impl Convergence {
         };
         self.seen.insert(action.digest, seen);
         new_edit
+    }
+
+    /// An `--until` has failed. It is tried after every edit, so its failing alike says nothing
+    /// while edits add up; only new attempts at the same file are repetition.
+    pub(super) fn fell_short(&mut self, as_before: bool) {
+        if !as_before {
+            self.retries = 0;
+            self.rewritten.clear();
+        } else if std::mem::take(&mut self.retried) {
+            self.retries += 1;
+            self.failures = self.failures.max(self.retries);
+        }
     }
 
     /// A criterion holds for the first time.
@@ -182,7 +205,7 @@ impl Convergence {
     /// have changed anything in between, so each action may run once more.
     pub(super) fn new_cycle(&mut self) {
         self.streak = self.level().min(self.limits.0[1]);
-        self.failures = 0;
+        (self.failures, self.retries) = (0, 0);
         self.edits += 1;
     }
 

@@ -74,6 +74,9 @@ pub struct Action {
     /// The fingerprint of its output, if it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Digest>,
+    /// The file that it gave a whole new content, which does away with the work before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewrote: Option<Digest>,
     /// How long it waited on purpose.
     pub waited_ms: u64,
 }

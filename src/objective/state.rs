@@ -120,6 +120,17 @@ impl Objective {
             })
     }
 
+    /// The results that show a blocker, newest first.
+    pub fn blockers(&self) -> impl Iterator<Item = EvidenceId> {
+        let results = (0..self.outcomes.len()).rev().map(EvidenceId::at);
+        results.filter(|id| self.shows_a_blocker(*id))
+    }
+
+    /// Whether a check has been tried on the files as they are, and has not passed.
+    pub fn is_failing(&self) -> bool {
+        self.unmet().any(|c| self.verdict(c).is_some())
+    }
+
     /// The criterion's latest receipt, of whichever revision.
     pub fn receipt(&self, criterion: CriterionId) -> Option<&Receipt> {
         self.receipts.get(&criterion)
@@ -304,6 +315,10 @@ impl Objective {
                 self.receipts.remove(&users.id);
             }
         }
+        if criterion.sufficient && !verdict.satisfies() {
+            let last = self.receipts.get(&id);
+            (self.convergence).fell_short(last.is_some_and(|last| last.output == receipt.output));
+        }
         if verdict == Verdict::ArtifactFailed {
             self.candidate.take_if(|(_, at)| *at == receipt.revision);
         }
@@ -350,6 +365,7 @@ impl Objective {
             footprint: Footprint::Reads,
             outcome: Outcome::Failed,
             failure: Some(failure),
+            rewrote: None,
             waited_ms: 0,
         });
         Some(Signal::AnswerDeclined)

@@ -35,8 +35,7 @@ pub fn run(host: &Host, args: Args) -> Ran {
         .filter_map(|id| conversation.evidence(id));
     let evidence: Vec<EvidenceId> = cited.filter(|id| objective.shows_a_blocker(*id)).collect();
     if evidence.is_empty() {
-        let results = (0..objective.outcomes.len()).rev().map(EvidenceId::at);
-        let failed = results.filter(|id| objective.shows_a_blocker(*id)).take(5);
+        let failed = objective.blockers().take(5);
         let failed: Vec<String> = failed.map(|id| id.to_string()).collect();
         let advice = match failed.is_empty() {
             true => "None has failed so far: try the task, or `ask`".into(),

@@ -170,6 +170,7 @@ fn finish(host: &mut Host, call: &Call, done: Done) -> Result<()> {
         footprint: done.footprint,
         outcome: done.outcome,
         failure: done.failure,
+        rewrote: done.rewrote,
         waited_ms: done.waited.as_millis() as u64,
     };
     let mut facts = [vec![Fact::Returned(action)], done.facts].concat();

@@ -36,7 +36,7 @@ pub fn spec() -> ToolSpec {
 
 pub fn run(host: &mut Host, args: Args) -> Ran {
     let action = Digest::of_parts(["write", &args.path, &args.content]);
-    let mut write = || {
+    let mut write = || -> Ran {
         let path = host.writable(&args.path)?;
         let existing = load(&path).ok();
         let old = existing.as_deref().unwrap_or_default();
@@ -53,7 +53,9 @@ pub fn run(host: &mut Host, args: Args) -> Ran {
             false => ", with the BOM or CRLF that it had",
         };
         let summary = format!("wrote {} ({} bytes{kept})", args.path, content.len());
-        store(host, action, &path, &content, summary)
+        let mut done = store(host, action, &path, &content, summary)?;
+        done.rewrote = Some(Digest::of(path.as_os_str().as_encoded_bytes()));
+        Ok(done)
     };
     write()
         .map(|done| done.of(action))

@@ -359,7 +359,7 @@ fn a_model_without_tools_is_asked_for_its_summary_as_an_answer() {
         let action = match asks_for_summary(request) {
             true => json!({"action": "answer", "text": SUMMARY}),
             false => match steps.fetch_add(1, Ordering::Relaxed) {
-                step @ ..60 => json!({"action": "run", "command": format!("seq {step} 200")}),
+                step @ ..60 => json!({"action": "shell", "command": format!("seq {step} 200")}),
                 _ => json!({"action": "answer", "text": "Done."}),
             },
         };
