@@ -7,6 +7,8 @@ mod doctor;
 mod local;
 mod long_tasks;
 mod model;
+mod properties;
 mod providers;
+mod run;
 mod safety;
 mod support;
