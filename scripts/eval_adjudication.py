@@ -248,6 +248,9 @@ def main() -> None:
     parser.add_argument(
         "--max-chars", type=int, default=500, help="of question and evidence"
     )
+    parser.add_argument(
+        "--so-far", action="store_true", help="score the cases in OUT, and hear no more"
+    )
     args = parser.parse_args()
 
     cases = deal(draw(path, args) for path in sorted(args.data.glob("*/dev.jsonl")))
@@ -256,6 +259,10 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     log = args.out / "results.jsonl"
     done = load(log)
+    if args.so_far:
+        cases = [row for row in cases if row.case["id"] in done]
+        if not cases:
+            sys.exit(f"no result in {log}")
     for position, row in enumerate(cases, 1):
         if row.case["id"] not in done:
             print(f"[{position}/{len(cases)}] {row.case['id']}", file=sys.stderr)
