@@ -1,6 +1,6 @@
 //! The catalog inside the program describes the program.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -42,6 +42,47 @@ fn the_files_that_entries_name_still_exist() {
         sources::load(root()).map(|all| all.len()),
         Ok(entries().len())
     );
+}
+
+/// The entries of a kind and the things of that kind in the program are the same.
+fn assert_described(kind: &str, names: impl IntoIterator<Item = String>) {
+    let real = BTreeSet::from_iter(names.into_iter().map(|name| format!("{kind}.{name}")));
+    let of_kind = entries().into_iter().filter(|entry| entry.kind == kind);
+    let described = BTreeSet::from_iter(of_kind.map(|entry| entry.id.to_string()));
+    let missing = real
+        .difference(&described)
+        .map(|id| format!("{id} has no entry in catalog/entries/"));
+    let stale = described
+        .difference(&real)
+        .map(|id| format!("{id} is not in the program"));
+    assert_none(missing.chain(stale).collect());
+}
+
+#[test]
+fn each_command_has_an_entry() {
+    let grammar = Cli::command();
+    let visible = grammar.get_subcommands().filter(|it| !it.is_hide_set());
+    assert_described("command", visible.map(|it| it.get_name().into()));
+}
+
+#[test]
+fn each_provider_has_an_entry() {
+    let json = fs::read(root().join("catalog/providers.json")).unwrap();
+    let rows: Vec<Value> = serde_json::from_slice(&json).unwrap();
+    assert_described(
+        "provider",
+        rows.iter().map(|row| row["name"].as_str().unwrap().into()),
+    );
+}
+
+#[test]
+fn each_tool_has_an_entry_that_shows_its_schema() {
+    let tools = omnius::tools::specs();
+    assert_described("tool", tools.iter().map(|tool| tool.name.clone()));
+    for tool in tools {
+        let shown = omnius(&["show", &format!("tool.{}", tool.name), "--json"]);
+        assert_eq!(shown.json()["parameters"], tool.parameters, "{}", tool.name);
+    }
 }
 
 #[test]
