@@ -67,12 +67,10 @@ fn each_command_has_an_entry() {
 
 #[test]
 fn each_provider_has_an_entry() {
-    let json = fs::read(root().join("catalog/providers.json")).unwrap();
-    let rows: Vec<Value> = serde_json::from_slice(&json).unwrap();
-    assert_described(
-        "provider",
-        rows.iter().map(|row| row["name"].as_str().unwrap().into()),
-    );
+    let settings = Default::default();
+    let served = omnius::model::providers(&settings).map(|(name, _)| name.into());
+    // The embedded engine has no server, and so no row among the providers.
+    assert_described("provider", served.chain(["local".into()]));
 }
 
 #[test]
