@@ -3,10 +3,10 @@
 use super::cycle::Cycle;
 use super::{End, reason};
 use crate::error::Result;
-use crate::exec::{Spare, Survivor};
+use crate::exec::{Notice, Spare, Survivor};
 use crate::journal::{CriterionReport, RESULT_SCHEMA, Report, Status, Step};
 use crate::model::ModelErrorKind;
-use crate::objective::{suffices, urls};
+use crate::objective::{Fact, suffices, urls};
 use crate::tools::{self, Host};
 use crate::{text, workspace};
 
@@ -24,7 +24,12 @@ pub(super) async fn conclude(mut cycle: Cycle, end: End) -> Result<Report> {
     if !host.processes.jobs().is_empty() || host.state().conversation.in_flight {
         host.watch.doubt();
     }
-    let survivors = host.processes.finish(&spare, cycle.resumed).await;
+    // What a job writes as it shuts down would change the files that the checks have vouched for.
+    let notice = match end {
+        End::Verified => Notice::None,
+        _ => Notice::Term,
+    };
+    let survivors = host.processes.finish(&spare, cycle.resumed, notice).await;
     if let Err(error) = tools::abandon(host).and_then(|()| host.tend()) {
         end = End::Failed(error);
     }
@@ -38,7 +43,10 @@ pub(super) async fn conclude(mut cycle: Cycle, end: End) -> Result<Report> {
         .clean_up(!done || !report.processes.is_empty());
     // Whoever is told of a question or an effect will act on it, so the record must last.
     let weighty = report.question.is_some() || !report.effects.is_empty();
-    let recorded = host.record(Step::Stopped(Box::new(report.clone())), &[]);
+    let recorded = host.record(
+        Step::Stopped(Box::new(report.clone())),
+        done.then_some(Fact::Delivered).as_slice(),
+    );
     match (
         recorded.and_then(|()| if weighty { host.journal.sync() } else { Ok(()) }),
         end,

@@ -2,7 +2,9 @@
 
 use super::End;
 use crate::journal::{Reason, ReasonKind};
-use crate::objective::{Blocker, Effect, EffectState, EvidenceId, Fate, Outcome, Refusal};
+use crate::objective::{
+    Blocker, CriterionId, Effect, EffectState, EvidenceId, Fate, Outcome, Refusal, Source, Verdict,
+};
 use crate::text::one_line;
 use crate::tools::{Host, permit};
 
@@ -20,6 +22,15 @@ pub(super) fn of(host: &Host, end: &End) -> Option<Reason> {
             reason(ReasonKind::Question, message, Some(rulings(effect)))
         }
         End::Blocked(blocker) => blocked(host, *blocker)?,
+        End::Paused(ReasonKind::NoDelta) if let Some(id) = invalid_check(host) => {
+            let hint = "if the fault is in the check, resume with a corrected --check or --until, or with --protect '!FILE'";
+            let why = host.state().checks.get(&id).map_or("", |check| &check.text);
+            let message = format!(
+                "your check {id} cannot judge the work: {}",
+                one_line(why, 300)
+            );
+            reason(ReasonKind::NoDelta, message, Some(hint.into()))
+        }
         End::Paused(kind) => paused(*kind),
         End::Provider(error) => reason(ReasonKind::Provider, error, error.hint.clone()),
         End::Interrupted => reason(ReasonKind::Signal, "a signal stopped the run", None),
@@ -34,6 +45,16 @@ fn reason(kind: ReasonKind, message: impl ToString, hint: Option<String>) -> Rea
         hint,
         evidence: Vec::new(),
     }
+}
+
+fn invalid_check(host: &Host) -> Option<CriterionId> {
+    let objective = host.objective();
+    let mut users = objective.unmet().filter(|c| c.source == Source::User);
+    Some(
+        users
+            .find(|c| objective.verdict(c) == Some(Verdict::VerifierInvalid))?
+            .id,
+    )
 }
 
 fn paused(kind: ReasonKind) -> Reason {
@@ -113,7 +134,7 @@ fn unsettled(host: &Host, effect: &Effect) -> Reason {
 
 fn rulings(effect: &Effect) -> String {
     let text = match effect.fate.state() {
-        EffectState::Applied => "to let it repeat, put the word \"again\" in your answer",
+        EffectState::Applied => "to let it repeat, start your answer with \"again\"",
         _ => {
             "see whether it happened; then resume with the answer \"done\" if so, or \"again\" if not"
         }

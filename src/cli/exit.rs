@@ -17,6 +17,7 @@ pub enum Exit {
     ProviderError = 6,
     Held = 7,
     InsufficientEvidence = 8,
+    HungUp = 129,
     Interrupted = 130,
     Terminated = 143,
 }

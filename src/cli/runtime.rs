@@ -39,6 +39,7 @@ pub unsafe fn keep_to_cpu_limit() {
 pub enum Signal {
     Interrupt,
     Terminate,
+    HangUp,
 }
 
 impl From<Signal> for Exit {
@@ -46,6 +47,7 @@ impl From<Signal> for Exit {
         match signal {
             Signal::Interrupt => Self::Interrupted,
             Signal::Terminate => Self::Terminated,
+            Signal::HangUp => Self::HungUp,
         }
     }
 }
@@ -53,10 +55,12 @@ impl From<Signal> for Exit {
 pub struct Signals {
     interrupt: unix::Signal,
     terminate: unix::Signal,
+    /// None under `nohup`, whose wish is that the run goes on.
+    hang_up: Option<unix::Signal>,
 }
 
 impl Signals {
-    /// From now on SIGINT and SIGTERM wait for [`Self::next`] instead of ending the process.
+    /// From now on SIGINT, SIGTERM and SIGHUP wait for [`Self::next`] instead of ending the process.
     pub fn listen() -> Result<Self> {
         let listen = |kind| unix::signal(kind).context("cannot listen for signals");
         // Past a limit on file size, a write then fails with an error that can be handled.
@@ -64,6 +68,9 @@ impl Signals {
         Ok(Self {
             interrupt: listen(SignalKind::interrupt())?,
             terminate: listen(SignalKind::terminate())?,
+            hang_up: (!is_ignored(nix::libc::SIGHUP))
+                .then(|| listen(SignalKind::hangup()))
+                .transpose()?,
         })
     }
 
@@ -71,6 +78,16 @@ impl Signals {
         tokio::select! {
             _ = self.interrupt.recv() => Signal::Interrupt,
             _ = self.terminate.recv() => Signal::Terminate,
+            Some(()) = async { self.hang_up.as_mut()?.recv().await } => Signal::HangUp,
         }
+    }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: nix::libc::sigaction = std::mem::zeroed();
+        nix::libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == nix::libc::SIG_IGN
     }
 }

@@ -17,6 +17,13 @@ pub const MARK: &str = "OMNIUS_JOB";
 /// How long a process has between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// What a process gets before KILL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notice {
+    Term,
+    None,
+}
+
 pub fn is_running(id: ProcessId) -> bool {
     platform::process(id.pid).is_some_and(|process| process.id == id && !process.dead)
 }
@@ -55,8 +62,8 @@ pub(super) fn reap(awaited: &HashSet<i32>) {
     }
 }
 
-/// Sends TERM to the `groups` and to what `living` finds, and KILL to whatever outlasts the grace.
-pub(super) async fn end(groups: &[Pid], living: impl Fn() -> Vec<Process>) {
+/// Gives notice to the `groups` and to what `living` finds, and KILL to whatever outlasts the grace.
+pub(super) async fn end(notice: Notice, groups: &[Pid], living: impl Fn() -> Vec<Process>) {
     let send = |signal, processes: &[Process]| {
         let grouped = |process: &&Process| {
             let group = nix::unistd::getpgid(Some(Pid::from_raw(process.id.pid)));
@@ -70,7 +77,14 @@ pub(super) async fn end(groups: &[Pid], living: impl Fn() -> Vec<Process>) {
         }
     };
     let mut left = living();
-    send(Signal::SIGTERM, &left);
+    send(
+        if notice == Notice::Term {
+            Signal::SIGTERM
+        } else {
+            Signal::SIGKILL
+        },
+        &left,
+    );
     // A stopped process cannot act on TERM.
     send(Signal::SIGCONT, &left);
     let start = Instant::now();

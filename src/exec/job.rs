@@ -141,7 +141,10 @@ impl Job {
     pub async fn stop(&mut self) -> io::Result<Exit> {
         let elevated = self.lifeline.take().is_some();
         if self.is_active() {
-            family::end(self.group().as_slice(), || self.members()).await;
+            family::end(family::Notice::Term, self.group().as_slice(), || {
+                self.members()
+            })
+            .await;
         }
         match elevated && self.exit().is_none() {
             // It is root's, and has outlasted every attempt.

@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::capture::Output;
 pub use self::elevate::Elevation;
-pub use self::family::is_running;
+pub use self::family::{Notice, is_running};
 pub use self::job::{Exit, Job};
 pub use self::places::credential_stores;
 use self::platform::Process;
@@ -204,20 +204,20 @@ impl Processes {
     /// Ends what an earlier process of this run left when it was killed.
     pub async fn sweep(&self, spare: &Spare) {
         let spared = self.spared(spare);
-        family::end(&[], || self.doomed(&spared)).await;
+        family::end(Notice::Term, &[], || self.doomed(&spared)).await;
     }
 
     /// Ends what is left of one job, even if an earlier process of this run started it.
     pub async fn sweep_job(&self, name: &str) {
         let mark = format!("{}/{name}", self.setup.run);
-        family::end(&[], || {
+        family::end(Notice::Term, &[], || {
             family::find(|process| family::mark(process) == mark)
         })
         .await;
     }
 
     /// Ends every process of the run but those to spare, which it lists.
-    pub async fn finish(&mut self, spare: &Spare, resumed: bool) -> Vec<Survivor> {
+    pub async fn finish(&mut self, spare: &Spare, resumed: bool, notice: Notice) -> Vec<Survivor> {
         if !resumed && !platform::has_children() {
             return Vec::new();
         }
@@ -227,7 +227,7 @@ impl Processes {
             .partition(|job| job.members().iter().any(|p| kept.contains(&p.id.pid)));
         let groups = doomed.iter().filter_map(Job::group);
         let groups: Vec<Pid> = groups.chain(self.foreground.take()).collect();
-        family::end(&groups, || self.doomed(&spared)).await;
+        family::end(notice, &groups, || self.doomed(&spared)).await;
         self.setup.sandbox.note_end();
         for job in lasting {
             let _ = job.hand_over();

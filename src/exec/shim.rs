@@ -56,10 +56,11 @@ impl Shim {
                 }
             }
         };
-        // curl heeds `-q` only as its first argument.
-        let first = arguments.first().and_then(|word| word.to_str());
-        let at =
-            usize::from(first.is_some_and(|word| word.starts_with("-q") || word == "--disable"));
+        // The last of two settings wins.
+        let at = arguments
+            .iter()
+            .position(|word| word == "--")
+            .unwrap_or(arguments.len());
         arguments.splice(at..at, extra.into_iter().map(Into::into));
         // SAFETY: the closure makes one system call, and neither allocates nor locks.
         unsafe { real.pre_exec(platform::die_with_parent) };

@@ -55,6 +55,7 @@ pub fn admit_effect(
     let barring = objective.ledger.all().iter().rfind(|effect| {
         effect.bars(intent)
             && !edited_since(effect)
+            && !objective.ledger.is_superseded(effect)
             && !is_unusable(objective, effect)
             && !inverses.iter().any(|inverse| effect.is_undone_by(inverse))
     });

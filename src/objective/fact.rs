@@ -41,6 +41,11 @@ pub enum Fact {
         by: EvidenceId,
         lasting: bool,
     },
+    /// The model has declared this effect of the command with this digest.
+    Declared {
+        command: Digest,
+        effect: EffectId,
+    },
     Settled {
         effect: EffectId,
         fate: Fate,
@@ -60,6 +65,8 @@ pub enum Fact {
     Offered(Offer),
     /// The offered answer went back to the model.
     Declined,
+    /// The run finished, so nothing before this was going round in circles.
+    Delivered,
     Asked(Question),
     Blocked(Claim),
 }

@@ -190,7 +190,9 @@ impl Ledger {
     /// The first effect that keeps the run from ending well.
     pub fn unsettled(&self) -> Option<&Effect> {
         self.own().iter().find(|effect| {
-            let later = || self.effects[effect.id.index() + 1..].iter();
+            // Another effect of the same command is no second try, unless it is the same effect.
+            let retries = |e: &&Effect| e.by > effect.by || e.intent == effect.intent;
+            let later = || self.effects[effect.id.index() + 1..].iter().filter(retries);
             let applied = || later().filter(|e| matches!(e.fate, Fate::Applied | Fate::Undone));
             let retargeted = |e: &Effect| {
                 let (own, other) = (&effect.intent.identity, &e.intent.identity);
@@ -218,6 +220,21 @@ impl Ledger {
                 _ => false,
             }
         })
+    }
+
+    /// Whether a later PUT, PATCH or DELETE has changed what this one set, so that it can be set anew.
+    pub(super) fn is_superseded(&self, effect: &Effect) -> bool {
+        let sets = |e: &Effect| {
+            ["http.put", "http.patch", "http.delete"].contains(&e.intent.identity.kind.as_str())
+                && e.fate == Fate::Applied
+        };
+        let (own, later) = (
+            &effect.intent.identity,
+            &self.effects[effect.id.index() + 1..],
+        );
+        let differs =
+            |e: &Effect| e.intent.identity.target == own.target && e.intent.identity != *own;
+        sets(effect) && later.iter().any(|e| sets(e) && differs(e))
     }
 
     pub(super) fn open(&mut self, intent: &Intent, by: EvidenceId, lasting: bool) {
@@ -277,9 +294,14 @@ impl Ruling {
             .filter(|word| !word.is_empty())
             .collect();
         let denies = |word: &&str| DENIALS.contains(word) || word.ends_with("n't");
+        // In "run the tests again", it is not the effect that is meant.
+        let meant = |pair: &[&str]| {
+            ["it", "that", "send", "post", "try"].contains(&pair[0]) && pair[1] == "again"
+        };
+        let again = words.first() == Some(&"again") || words.windows(2).any(meant);
         if words.first() == Some(&"done") {
             Some(Self::Done)
-        } else if words.contains(&"again") && !words.iter().any(denies) {
+        } else if again && !words.iter().any(denies) {
             Some(Self::Again)
         } else {
             None

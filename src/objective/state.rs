@@ -32,6 +32,8 @@ pub struct Objective {
     pub revision: u64,
     /// The outcome of each call, in the order of their IDs.
     pub outcomes: Vec<Outcome>,
+    /// The effect that the model last declared of each command.
+    pub declared: BTreeMap<Digest, EffectId>,
     pub offer: Option<Offer>,
     pub question: Option<Question>,
     pub claim: Option<Claim>,
@@ -80,6 +82,8 @@ impl Objective {
                 by,
                 lasting,
             } => self.ledger.open(intent, *by, *lasting),
+            Fact::Declared { command, effect } => _ = self.declared.insert(*command, *effect),
+            Fact::Delivered => self.convergence.forget(),
             Fact::Settled { effect, fate, made } => return self.settle(*effect, *fate, made),
             Fact::Barred(refusal) => return self.refused(self.next_evidence(), *refusal),
             Fact::Returned(action) => return self.returned(action),
@@ -182,6 +186,7 @@ impl Objective {
             contract: Contract::new(request),
             ledger: std::mem::take(&mut self.ledger),
             outcomes: std::mem::take(&mut self.outcomes),
+            declared: std::mem::take(&mut self.declared),
             last_edit: self.last_edit,
             ..Self::default()
         };

@@ -109,8 +109,9 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
     let background = args.background || args.keep;
     let declared = match args.keep {
         true => Some(Declared::kept(&args.command)),
-        false => args.effect.clone().filter(Declared::is_named),
+        false => Declared::of(host, action, args.effect.clone()),
     };
+    let is_declared = declared.is_some() && !args.keep && analysis.effects.is_empty();
     let mut tracker = Tracker::new(host, analysis, declared, background);
     let footprint = analysis.footprint.max(tracker.footprint());
     let plan = Plan {
@@ -126,7 +127,12 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
         lasting: background || tracker.has_lasting(),
         shown: host.shown(),
     };
-    host.dispatch(&plan, true, tracker.intend(host))?;
+    let mut facts = tracker.intend(host);
+    facts.extend(is_declared.then(|| Fact::Declared {
+        command: action,
+        effect: host.objective().ledger.next_id(),
+    }));
+    host.dispatch(&plan, true, facts)?;
 
     let start = Instant::now();
     let mut job = match host.processes.spawn_with(&launch, elevation.as_ref()) {
@@ -145,6 +151,8 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
     let by = tracker.by;
     let mut done = report(host, job, end, (!args.elevate).then_some(analysis));
     done.footprint = footprint;
+    // A search that finds nothing, however often, is not a check that keeps failing.
+    done.failure.take_if(|_| footprint == Footprint::Reads);
     if analysis.waits {
         done.waited = start.elapsed();
     }

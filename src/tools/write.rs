@@ -94,7 +94,11 @@ pub(super) fn store(
     if host.guard.covers(&name) {
         done.text += ". This file is protected: no check counts until it is as it was.";
     }
-    done.footprint = Footprint::Edits;
+    // A scratch file is no change to the work, so it lets nothing be repeated.
+    done.footprint = match path.starts_with(host.processes.temp()) {
+        true => Footprint::MayWrite,
+        false => Footprint::Edits,
+    };
     done.wrote = path.starts_with(&host.root).then_some(name);
     Ok(done)
 }

@@ -69,8 +69,8 @@ pub struct Recognised {
     pub dynamic: bool,
     /// Exit codes that prove that nothing happened.
     pub absent_on: Vec<i32>,
-    /// Arguments that make the program write response headers to `{file}`, with the same output.
-    pub header_args: Vec<String>,
+    /// Arguments that make the program send only once, and write response headers to `{file}`.
+    pub gate_args: Vec<String>,
     /// A lasting process that announces a URL.
     pub endpoint: Option<Endpoint>,
     pub probe: Option<Probe>,

@@ -73,7 +73,7 @@ impl Tracker {
         self.seen.push(how.program.clone());
         let headers = headers.to_string_lossy();
         let extra = how
-            .header_args
+            .gate_args
             .iter()
             .map(|a| a.replace("{file}", &headers))
             .collect();

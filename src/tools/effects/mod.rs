@@ -42,8 +42,25 @@ impl Declared {
         }
     }
 
-    pub fn is_named(&self) -> bool {
-        !self.kind.trim().is_empty() || !self.target.trim().is_empty()
+    /// A command keeps the effect that was declared of it, unless it is given another target.
+    pub fn of(host: &Host, command: Digest, given: Option<Self>) -> Option<Self> {
+        let given = given.filter(|it| !it.kind.trim().is_empty() || !it.target.trim().is_empty());
+        let objective = host.objective();
+        let earlier = objective
+            .declared
+            .get(&command)
+            .and_then(|id| objective.ledger.get(*id));
+        let earlier = earlier.map(|effect| Self {
+            kind: effect.intent.identity.kind.clone(),
+            target: effect.intent.identity.target.clone(),
+            kept: false,
+        });
+        let same = |earlier: &Self| {
+            given
+                .as_ref()
+                .is_none_or(|given| given.target == earlier.target)
+        };
+        earlier.filter(same).or(given)
     }
 
     /// The command is no part of its identity, so new wording does not make a new effect.
@@ -65,7 +82,7 @@ impl Declared {
             decides_status: true,
             dynamic: false,
             absent_on: Vec::new(),
-            header_args: Vec::new(),
+            gate_args: Vec::new(),
             endpoint: None,
             probe: None,
             prints_handle: false,

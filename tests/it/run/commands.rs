@@ -43,7 +43,11 @@ fn a_timeout_kills_a_child_that_ignores_term_and_keeps_its_output() {
 
 #[test]
 fn a_signal_stops_the_children_and_leaves_a_run_that_resumes() {
-    for (signal, code) in [(Signal::SIGINT, 130), (Signal::SIGTERM, 143)] {
+    for (signal, code) in [
+        (Signal::SIGINT, 130),
+        (Signal::SIGTERM, 143),
+        (Signal::SIGHUP, 129),
+    ] {
         let (scratch, model) = (
             Scratch::new(),
             Server::script([Response::shell(STUBBORN), done()]),

@@ -228,7 +228,11 @@ fn a_remote_effect_that_failed_is_blocked_whatever_the_model_says() {
 
 #[test]
 fn only_the_user_can_have_an_applied_effect_repeated() {
-    for (answer, requests) in [("no, not again", 1), ("yes, send it again", 2)] {
+    for (answer, requests) in [
+        ("no, do not send it again", 1),
+        ("run the tests again", 1),
+        ("yes, send it again", 2),
+    ] {
         let (scratch, service) = (Scratch::new(), service());
         let send = || post(&service, "x");
         let (ran, model) = task(
@@ -317,4 +321,79 @@ fn telemetry_holds_no_bodies() {
         assert_has(&signals, kind);
     }
     assert!(!signals.contains("private") && !signals.contains("127.0.0.1"));
+}
+
+#[test]
+fn a_lost_effect_is_not_cleared_by_its_neighbour_in_the_command() {
+    let scratch = Scratch::new();
+    scratch.script("../bin/gh", "case \"$*\" in *one*) exit 1;; esac");
+    let both =
+        Response::shell("gh issue create -R a/b -t one -b x; gh issue create -R a/b -t two -b x");
+    task(&scratch, &["--network", "--check", "true"], [both, done()])
+        .0
+        .exits(4);
+}
+
+#[test]
+fn a_client_does_not_retry_behind_the_ledger() {
+    let service = Server::script([Response::status(503, "{}")]);
+    let send = Response::shell(format!("curl -s --retry 2 -d x {}", service.url()));
+    task(&Scratch::new(), NET, [send, done()]).0.exits(4);
+    assert_eq!(service.requests().len(), 1);
+}
+
+#[test]
+fn a_declared_effect_stays_with_its_command() {
+    let (scratch, command) = (Scratch::new(), "echo x >> sent");
+    let declare = |kind: &str, target: &str| {
+        Response::call(
+            "shell",
+            json!({"command": command, "effect": {"kind": kind, "target": target}}),
+        )
+    };
+    let replies = [
+        declare("mail", "bo"),
+        Response::shell(command),
+        declare("email", "bo"),
+        declare("mail", "cy"),
+        done(),
+    ];
+    task(&scratch, NET, replies).0.exits(0);
+    assert_eq!(scratch.read("sent"), "x\nx\n");
+}
+
+#[test]
+fn a_setting_may_be_put_back_but_not_put_twice() {
+    let service = service();
+    let put =
+        |state: &str| Response::shell(format!("curl -s -X PUT -d {state} {}/flag", service.url()));
+    task(
+        &Scratch::new(),
+        NET,
+        [put("on"), put("off"), put("on"), put("on"), done()],
+    )
+    .0
+    .exits(0);
+    assert_eq!(
+        service
+            .requests()
+            .iter()
+            .map(|r| r.text())
+            .collect::<Vec<_>>(),
+        ["on", "off", "on"]
+    );
+}
+
+#[test]
+fn a_scratch_file_is_no_edit_that_lets_a_local_request_repeat() {
+    let service = service();
+    let replies = [
+        post(&service, "x"),
+        Response::shell("echo hi > $TMPDIR/n"),
+        write("$TMPDIR/m", "hi"),
+        post(&service, "x"),
+        done(),
+    ];
+    task(&Scratch::new(), NET, replies).0.exits(0);
+    assert_eq!(service.requests().len(), 1);
 }

@@ -386,3 +386,29 @@ fn a_candidate_does_not_survive_edits_that_nothing_checks() {
     ];
     task(&Scratch::new(), &[], replies).0.exits(5);
 }
+
+#[test]
+fn a_job_cannot_spoil_verified_files_as_it_is_stopped() {
+    let (scratch, command) = (
+        Scratch::new(),
+        "trap 'echo bad > f; exit' TERM; echo good > f; sleep 600 & wait",
+    );
+    let job = Response::call("shell", json!({"command": command, "background": true}));
+    let ready = Response::shell("until test -s f; do sleep 0.02; done");
+    task(
+        &scratch,
+        &["--check", "grep -q good f"],
+        [job, ready, done()],
+    )
+    .0
+    .exits(0);
+    assert_eq!(scratch.read("f"), "good\n");
+}
+
+#[test]
+fn a_check_that_cannot_run_is_named_as_the_reason() {
+    task(&Scratch::new(), &["--check", "no-such-program"], [done()])
+        .0
+        .exits(5)
+        .warns("your check c1 cannot judge");
+}

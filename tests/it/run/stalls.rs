@@ -180,3 +180,29 @@ fn scenario_09_a_bound_offers_to_go_on_and_authors_no_answer() {
         assert_eq!(resumed.json()["changed_files"], json!(["f0", "f1", "f2"]));
     }
 }
+
+#[test]
+fn a_search_that_finds_nothing_between_edits_is_not_a_stall() {
+    let model = working(30, |n| match n % 2 {
+        0 => write(&format!("f{n}"), "x"),
+        _ => Response::shell("grep -r TODO ."),
+    });
+    Scratch::new()
+        .run(&model, &["go", "--check", "true"])
+        .exits(0);
+}
+
+#[test]
+fn a_key_that_needs_the_same_repair_each_time_is_not_a_stall() {
+    let scratch = Scratch::new();
+    for _ in 0..8 {
+        scratch.write("f", "0");
+        task(
+            &scratch,
+            &["--key", "k", "--check", "grep -q 1 f"],
+            [write("f", "1"), done()],
+        )
+        .0
+        .exits(0);
+    }
+}

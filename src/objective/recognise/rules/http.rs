@@ -68,10 +68,10 @@ pub fn write(http: &Http, call: &Call) -> Option<Found> {
         dynamic,
         // With several requests, one status or exit code says nothing of the others.
         resends: urls.len() > 1 || call.args.any(&http.resends),
-        header_args: if is_http && urls.len() == 1 && !call.args.any(&http.own_headers) {
-            http.header_args.clone()
+        gate_args: if is_http && urls.len() == 1 && !call.args.any(&http.own_headers) {
+            [&http.once_args[..], &http.header_args].concat()
         } else {
-            Vec::new()
+            http.once_args.clone()
         },
         ..Found::default()
     })

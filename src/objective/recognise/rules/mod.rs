@@ -51,7 +51,7 @@ struct Found {
     detached: bool,
     /// It may fail after a request that succeeded.
     resends: bool,
-    header_args: Vec<String>,
+    gate_args: Vec<String>,
     endpoint: Option<Endpoint>,
     probe: Option<Probe>,
     prints_handle: bool,
@@ -199,7 +199,7 @@ impl<'a> Trial<'a> {
                 Some(Found {
                     dynamic: found.dynamic || call.unsettled.get(),
                     resends: true,
-                    header_args: Vec::new(),
+                    gate_args: Vec::new(),
                     ..found
                 })
             });
@@ -285,7 +285,7 @@ impl Found {
             decides_status: true,
             dynamic,
             absent_on: own_codes.iter().chain(&NOT_STARTED).copied().collect(),
-            header_args: self.header_args,
+            gate_args: self.gate_args,
             endpoint: self.endpoint,
             probe: self.probe,
             prints_handle: self.prints_handle,

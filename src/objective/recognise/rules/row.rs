@@ -116,6 +116,8 @@ pub struct Http {
     /// With one of these a failure may follow a request that was sent, so `absent_on` is void.
     pub resends: Vec<Condition>,
     pub header_args: Vec<String>,
+    /// Arguments that stop the program from sending a request again by itself.
+    pub once_args: Vec<String>,
     /// With one of these, `header_args` would change what the command does.
     pub own_headers: Vec<Condition>,
 }

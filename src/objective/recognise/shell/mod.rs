@@ -166,7 +166,7 @@ fn unreadable(command: &str) -> Recognised {
         decides_status: true,
         dynamic: false,
         absent_on: Vec::new(),
-        header_args: Vec::new(),
+        gate_args: Vec::new(),
         endpoint: None,
         probe: None,
         prints_handle: false,

@@ -60,13 +60,13 @@ impl Walk<'_> {
         output
     }
 
-    /// Notes that a file gets this content. To keep a log is not to edit.
+    /// Notes that a file gets this content. To keep a log or a scratch file is not to edit.
     pub(super) fn write(&mut self, path: &str, content: &str, footprint: Footprint, place: &Place) {
         if path.starts_with("/dev/tcp/") || path.starts_with("/dev/udp/") {
             self.touch(Footprint::MayWrite);
         } else if !is_device(path) {
             self.files.write(path, content);
-            let is_log = place.logs || place.detached;
+            let is_log = place.logs || place.detached || path.starts_with(&unknown::mark("TMPDIR"));
             if !is_log && footprint == Footprint::Edits && !unknown::is_in(path) {
                 self.found.analysis.edited.push(self.files.resolve(path));
             } else if path.starts_with(&unknown::mark("HOME")) {

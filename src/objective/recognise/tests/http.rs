@@ -171,10 +171,16 @@ fn a_failure_to_connect_proves_nothing_after_a_redirect_or_another_request() {
 #[test]
 fn headers_are_asked_for_unless_the_command_saves_them_itself() {
     assert_eq!(
-        effect(POST).header_args,
-        ["--dump-header", "{file}", "--suppress-connect-headers"]
+        effect(POST).gate_args,
+        [
+            "--retry",
+            "0",
+            "--dump-header",
+            "{file}",
+            "--suppress-connect-headers"
+        ]
     );
-    assert!(effect(&format!("{POST} -sD -")).header_args.is_empty());
+    assert_eq!(effect(&format!("{POST} -sD -")).gate_args, ["--retry", "0"]);
 }
 
 #[test]
