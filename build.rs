@@ -22,6 +22,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=catalog");
     println!("cargo::rerun-if-changed=docs");
     println!("cargo::rustc-env=CATALOG_FORMAT={:x}", format_version());
+    if env::var("TARGET")?.ends_with("linux-gnu") {
+        // At a fixed address the loader has no tens of thousands of pointers to fix at each start.
+        // The libraries, the heap and the stack are still placed at random.
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
     match catalog::sources::load(Path::new("")) {
         Ok(entries) => {
             let file = Path::new(&env::var("OUT_DIR")?).join("catalog.index");

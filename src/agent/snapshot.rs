@@ -18,7 +18,11 @@ const MOST_SHOWN: usize = 6;
 /// Every file if they are few, and else some of the top level. Either costs a bounded time.
 pub fn listing(root: &Path) -> (Vec<String>, bool) {
     let entries = |depth| -> Vec<DirEntry> {
-        let walk = workspace::walk(root).max_depth(depth).build();
+        // To find the user's global ignore file would take a tenth of the time to the first request.
+        let walk = workspace::walk(root)
+            .git_global(false)
+            .max_depth(depth)
+            .build();
         walk.flatten().skip(1).take(MOST_LISTED + 1).collect()
     };
     let all = entries(None);
