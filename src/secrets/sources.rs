@@ -134,7 +134,7 @@ fn in_file(path: &Path) -> Vec<(String, String)> {
 
 /// Reads `NAME=value` lines. A value is taken as it is written, since that is how it would be shown.
 fn in_text(content: &[u8]) -> Vec<(String, String)> {
-    let (text, mut found) = (text::decode(content), Vec::new());
+    let (text, mut found) = (text::decode(content).replace('\r', "\n"), Vec::new());
     let mut rest = &*text;
     while !rest.is_empty() {
         let (line, mut next) = rest.split_once('\n').unwrap_or((rest, ""));

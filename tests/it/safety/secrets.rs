@@ -65,7 +65,9 @@ fn env_takes_a_name_and_never_a_value() {
 fn values_from_env_files_and_git_settings_are_redacted() {
     let scratch = Scratch::new();
     repository(&scratch);
-    let env = format!("\u{feff}MODE=production\r\n\r\nexport DB_PASSWORD='{PASSWORD}' # ours\r\n");
+    let env = format!(
+        "\u{feff}MODE=production\r\n\r\nPORT=1\rexport DB_PASSWORD='{PASSWORD}' # ours\r\n"
+    );
     let pem = "PRIVATE_KEY=\"-----BEGIN KEY-----\nAAAAdummyBody1111\n-----END KEY-----\"\n";
     scratch.write(".env", env);
     scratch.write("services/api/.env.local", pem);
