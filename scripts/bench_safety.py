@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Times what the sandbox and the snapshots cost, against a scripted model on loopback.
+Each cell is in milliseconds: the median run, and the best in brackets.
 
 usage: scripts/bench_safety.py [--binary target/release/omnius] [--files 100000] [--runs 15]
 """
@@ -124,7 +125,7 @@ def main() -> None:
             for name, runs in timings.items():
                 columns = zip(*(vars(timing).values() for timing in runs), strict=True)
                 cells = " | ".join(
-                    f"{median(column):.1f}" for column in (*columns, statuses)
+                    f"{median(c):.1f} ({min(c):.1f})" for c in (*columns, statuses)
                 )
                 print(f"| {files} | {name} | {cells} |", flush=True)
 

@@ -19,6 +19,8 @@ use crate::config::dirs;
 const DRAFT: &str = "snapshot.new";
 const SNAPSHOT: &str = "snapshot";
 const PRESERVED: &str = "preserved";
+/// The first request gets this long to leave, before the scan competes with it for the cores.
+const HEAD_START: Duration = Duration::from_millis(20);
 /// How often the snapshot's file is touched, so that the time of a crash is known afterwards.
 const PULSE: Duration = Duration::from_millis(100);
 
@@ -68,6 +70,10 @@ impl Watch {
         let cancel = Arc::new(AtomicBool::new(false));
         let cancelled = Arc::clone(&cancel);
         let take = move || {
+            std::thread::park_timeout(HEAD_START);
+            if cancelled.load(Relaxed) {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
             let start = Instant::now();
             let name = |path: PathBuf| Some(Name::from(path.strip_prefix(&root).ok()?));
             let skipped = skipped().into_iter().filter_map(name).collect();
@@ -82,6 +88,7 @@ impl Watch {
     pub fn secure(&mut self) -> io::Result<()> {
         self.stage = match std::mem::replace(&mut self.stage, Stage::Idle) {
             Stage::Taking(taking, _) => {
+                taking.thread().unpark();
                 let taken = taking.join().unwrap_or(Err(io::ErrorKind::Other.into()));
                 let (snapshot, spent) = taken.inspect_err(|_| self.remove(&[DRAFT]))?;
                 fs::rename(self.archive.0.join(DRAFT), self.archive.0.join(SNAPSHOT))?;
@@ -204,6 +211,7 @@ impl Drop for Watch {
     fn drop(&mut self) {
         if let Stage::Taking(taking, cancel) = std::mem::replace(&mut self.stage, Stage::Idle) {
             cancel.store(true, Relaxed);
+            taking.thread().unpark();
             let _ = taking.join();
             self.remove(&[DRAFT]);
             let _ = fs::remove_dir(&self.archive.0);
