@@ -188,3 +188,29 @@ fn other_damage_or_a_newer_schema_is_refused_and_the_file_left_as_it_is() {
         assert_eq!(fs::read_to_string(&path).unwrap(), damaged);
     }
 }
+
+/// Every later release must pass this with the file as it is.
+#[test]
+fn a_journal_of_the_first_format_opens_and_resumes() {
+    let (scratch, text) = (Scratch::new(), include_str!("journal-v1.jsonl"));
+    let header: Value = serde_json::from_str(text.lines().next().unwrap()).unwrap();
+    let id = header["run_id"].as_str().unwrap();
+    scratch
+        .write(&format!("../state/runs/earlier/{id}.jsonl"), text)
+        .write("notes.md", "Release notes\n");
+    let model = Server::script([
+        Response::shell("echo sent >> outbox"),
+        write("approved", ""),
+        done(),
+    ]);
+    assert_has(
+        &scratch.run(&model, &["runs", id]).exits(0).stdout,
+        "Who approves the release?",
+    );
+    let ran = scratch
+        .run(&model, &["resume", id, "I do", "-C", ".", "--json"])
+        .exits(0);
+    assert_eq!(column(&ran, "criteria", "source"), ["user", "model"]);
+    assert_eq!(column(&ran, "effects", "state"), ["applied"]);
+    assert!(!scratch.path("outbox").exists());
+}
