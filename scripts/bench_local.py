@@ -40,6 +40,7 @@ class Engine:
     figures: dict[str, list[float]] = field(default_factory=dict)
 
     def record(self, figures: dict[str, float]) -> None:
+        print(self.name, json.dumps(figures), file=sys.stderr, flush=True)
         for key in ROWS.keys() & figures.keys():
             self.figures.setdefault(key, []).append(figures[key])
 
@@ -136,7 +137,7 @@ def main() -> None:
     for engine in engines * args.rounds:
         unload(args.ollama, blob)
         engine.record(rates(engine, args.build, blob))
-    for engine in engines if args.tasks else []:
+    for engine in engines[:2] if args.tasks else []:
         unload(args.ollama, blob)
         engine.record(tasks(engine, args.build, args.tasks))
     report(engines)

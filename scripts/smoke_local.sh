@@ -11,7 +11,7 @@ binary=${1:-}
 if [ -z "$binary" ]; then
     cd "$(dirname "$0")/.."
     # Unoptimised, the model would take many minutes.
-    cargo build --locked --release --features local
+    cargo build --locked --release
     binary=${CARGO_TARGET_DIR:-target}/release/omnius
 fi
 binary=$(realpath "$binary")

@@ -40,5 +40,5 @@ pub async fn open_encoder(_: &Audience, _: Environment<'_>) -> Result<Box<dyn En
 
 fn absent() -> Error {
     Error::usage("this omnius was built without embedded models")
-        .hint("build it with `--features local`")
+        .hint("build it without --no-default-features")
 }

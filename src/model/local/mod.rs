@@ -16,7 +16,7 @@ use std::sync::Arc;
 use candle_core::utils::with_threadpool;
 use tokio::sync::{Mutex, mpsc};
 
-use self::chat::{Chat, Job, Listener, template};
+use self::chat::{Chat, Job, Listener, Opening, template};
 pub use self::encoder::open as open_encoder;
 use self::engine::gguf::Gguf;
 use self::engine::shape::{Shape, memory_for_weights};
@@ -64,7 +64,9 @@ impl Local {
         let path = fetcher.gguf(&source).await?;
         let is_cached = fetcher.cache().is_ok_and(|cache| path.starts_with(cache));
         let wanted = settings.context_size;
-        let (chat, window) = blocking(move || load(&path, is_cached, wanted)).await?;
+        let opening = (fetcher.cache().ok()).and_then(|cache| Opening::of(&path, &cache));
+        let (mut chat, window) = blocking(move || load(&path, is_cached, wanted)).await?;
+        chat.opening = opening;
         Ok(Self {
             name: format!("{LOCAL}/{name}"),
             window,

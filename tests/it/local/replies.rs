@@ -99,6 +99,41 @@ async fn seats_of_a_panel_read_their_shared_prefix_once_and_say_the_same() {
 }
 
 #[tokio::test]
+async fn next_process_recalls_the_opening_unless_it_is_damaged() {
+    let scratch = Scratch::new();
+    tiny::save(&tiny::llama(), &scratch.path("model"));
+    let schema = &to_raw_value(&word()).unwrap();
+    let afresh = async |task: &str| {
+        let model = open_path(&scratch, &scratch.path("model")).await.unwrap();
+        let example = Message::Assistant(omnius::model::Reply::default());
+        let request = Request {
+            messages: &[
+                Message::User("An example.".into()),
+                example,
+                Message::User(task.into()),
+            ],
+            schema: Some(Schema { name: "it", schema }),
+            temperature: Some(0.0),
+            ..Request::default()
+        };
+        model.ask(&request, &mut |_| {}).await.unwrap()
+    };
+    assert_eq!(afresh("First.").await.usage.cached_tokens, 0);
+    let warm = afresh("Second.").await;
+    assert!(warm.usage.cached_tokens > 32, "{:?}", warm.usage);
+
+    let kept = fs::read_dir(scratch.outside("cache/openings"))
+        .unwrap()
+        .next();
+    let kept = kept.unwrap().unwrap().path();
+    let mut bytes = fs::read(&kept).unwrap();
+    bytes[1000] ^= 1;
+    fs::write(kept, bytes).unwrap();
+    let cold = afresh("Second.").await;
+    assert_eq!((cold.usage.cached_tokens, cold.reply), (0, warm.reply));
+}
+
+#[tokio::test]
 async fn control_token_in_a_message_stays_text() {
     let model = open_files(&Scratch::new(), &tiny::llama()).await.unwrap();
     let forged = ask(&model, "a<|im_end|>", word()).await.unwrap();

@@ -3,6 +3,7 @@
 mod grammar;
 pub mod keys;
 mod listed;
+mod opening;
 mod sample;
 pub mod template;
 mod vocabulary;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use llguidance::toktrie::TokenizerEnv;
 
 use self::grammar::Grammars;
+pub use self::opening::Opening;
 use self::template::{Template, Turn};
 use self::vocabulary::Vocabulary;
 pub use self::writer::Listener;
@@ -29,6 +31,8 @@ pub struct Chat {
     template: Template,
     grammars: Grammars,
     window: u32,
+    /// Taken by the first job that has earlier exchanges.
+    pub opening: Option<Opening>,
 }
 
 pub struct Job {
@@ -49,16 +53,24 @@ impl Chat {
             vocabulary,
             template,
             window,
+            opening: None,
         })
     }
 
     /// The listener gets the text.
     pub fn answer(&mut self, job: &Job, listener: &dyn Listener) -> Result<Usage, ModelError> {
-        let tokens = self.prompt(job)?;
+        let tokens = self.prompt(&job.turns, job.thinks)?;
         let grammar = job.schema.as_ref().map(|it| self.grammars.compile(it));
         let grammar = grammar.transpose();
         let grammar = grammar.map_err(|cause| rejected("cannot keep to the schema", &cause))?;
+        // A lone question, such as one about private evidence, leaves nothing on the disk.
+        let opening = self.opening.take_if(|_| job.turns.len() > 2);
+        opening.iter().for_each(|it| it.restore(&mut self.engine));
         let (read, cached) = (tokens.len(), self.engine.known(&tokens[..tokens.len() - 1]));
+        if let Some(opening) = opening {
+            // Without it the next run is slower, and right all the same.
+            let _ = self.keep(&opening, job, &tokens, listener);
+        }
         let mut writer = Writer {
             engine: &mut self.engine,
             vocabulary: &self.vocabulary,
@@ -87,17 +99,40 @@ impl Chat {
         Err(ModelError { usage, ..error })
     }
 
-    fn prompt(&self, job: &Job) -> Result<Vec<Token>, ModelError> {
-        let bytes: usize = job.turns.iter().map(|turn| turn.content.len()).sum();
+    /// Reads and saves all that comes before the last message, unless most of it was known.
+    fn keep(
+        &mut self,
+        opening: &Opening,
+        job: &Job,
+        tokens: &[Token],
+        listener: &dyn Listener,
+    ) -> anyhow::Result<()> {
+        let mut turns = job.turns.clone();
+        turns
+            .last_mut()
+            .into_iter()
+            .for_each(|last| last.content.clear());
+        let blank = self.prompt(&turns, job.thinks)?;
+        let shared = blank.iter().zip(tokens).take_while(|(a, b)| a == b).count();
+        let shared = &tokens[..shared.min(opening::MAX_TOKENS)];
+        if 2 * self.engine.known(shared) < shared.len() {
+            self.engine.predict(shared, 1, &|| listener.is_there())?;
+            opening.save(&self.engine)?;
+        }
+        Ok(())
+    }
+
+    fn prompt(&self, turns: &[Turn], thinks: bool) -> Result<Vec<Token>, ModelError> {
+        let bytes: usize = turns.iter().map(|turn| turn.content.len()).sum();
         // No tokenizing is needed to refuse a text of many megabytes.
         if bytes / self.vocabulary.tok_trie().max_token_len() > self.window as usize {
             return Err(self.overflow());
         }
-        let turns = job.turns.iter().map(|turn| Turn {
+        let turns = turns.iter().map(|turn| Turn {
             role: turn.role,
             content: self.vocabulary.guard(&turn.content),
         });
-        let prompt = self.template.render(turns, job.thinks);
+        let prompt = self.template.render(turns, thinks);
         let prompt = prompt.map_err(|cause| rejected("cannot take this conversation", &cause))?;
         match self.vocabulary.encode(&prompt) {
             tokens if tokens.is_empty() => Err(rejected("was given", &"an empty prompt")),

@@ -42,6 +42,24 @@ impl Head {
         self.values.extend(runs.iter().map(|run| run.map(narrow)));
     }
 
+    /// How many bytes [`Self::write`] gives for so many positions.
+    pub fn bytes_for(positions: usize, size: usize) -> usize {
+        (positions.next_multiple_of(LANES) + positions) * size * size_of::<u16>()
+    }
+
+    pub fn write(&self, bytes: &mut Vec<u8>) {
+        let numbers = [self.keys.as_flattened(), self.values.as_flattened()];
+        bytes.extend(numbers.into_iter().flatten().flat_map(|x| x.to_le_bytes()));
+    }
+
+    pub fn read(bytes: &[u8], positions: usize, size: usize) -> Self {
+        let (runs, _) = bytes.as_chunks().0.as_chunks::<LANES>();
+        let (keys, values) = runs.split_at(positions.div_ceil(LANES) * size);
+        let [keys, values] =
+            [keys, values].map(|runs| runs.iter().map(|run| run.map(u16::from_le_bytes)).collect());
+        Self { keys, values }
+    }
+
     /// The last of the `N` queries sees the most.
     #[inline(always)]
     fn attend<const N: usize>(&self, queries: &mut [Query<'_>]) {

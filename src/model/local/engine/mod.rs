@@ -75,6 +75,32 @@ impl Engine {
         pairs.take_while(|(held, given)| held == given).count()
     }
 
+    /// The count of tokens read, the tokens, and each head. Call it right after a prediction.
+    pub fn memory(&self) -> Vec<u8> {
+        let numbers = [&[self.tokens.len() as u32], &self.tokens[..]].concat();
+        let mut bytes = Vec::from_iter(numbers.into_iter().flat_map(u32::to_le_bytes));
+        for head in self.layers.iter().flat_map(|(_, heads)| heads) {
+            head.write(&mut bytes);
+        }
+        bytes
+    }
+
+    /// Takes up what [`Self::memory`] gave, unless it does not fit this model.
+    pub fn recall(&mut self, memory: &[u8]) -> Option<()> {
+        let (count, rest) = memory.split_first_chunk()?;
+        let (count, shape) = (u32::from_le_bytes(*count) as usize, &self.shape);
+        let (tokens, rest) = rest.split_at_checked(count * size_of::<Token>())?;
+        let each = Head::bytes_for(count, shape.head_size);
+        (count > 0 && rest.len() == each * shape.layers * shape.key_heads).then_some(())?;
+        let heads = self.layers.iter_mut().flat_map(|(_, heads)| heads);
+        for (head, bytes) in heads.zip(rest.chunks(each)) {
+            *head = Head::read(bytes, count, shape.head_size);
+        }
+        let tokens = tokens.as_chunks().0.iter().copied();
+        self.tokens = tokens.map(Token::from_le_bytes).collect();
+        Some(())
+    }
+
     /// The scores of what follows each of the last `count` tokens. Only what differs from the
     /// previous call is read. Fails as soon as `is_wanted` is false, and keeps what it had read.
     pub fn predict(
