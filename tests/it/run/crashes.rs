@@ -160,7 +160,8 @@ fn a_torn_last_line_is_tolerated() {
 
 #[test]
 fn other_damage_or_a_newer_schema_is_refused_and_the_file_left_as_it_is() {
-    let damages: [(fn(&str) -> String, &str); 3] = [
+    type Damage = fn(&str) -> String;
+    let damages: [(Damage, &str); 3] = [
         (|text| text.replacen("Which?", "Whose?", 1), "is damaged"),
         (
             |text| {
