@@ -11,7 +11,7 @@ use crate::journal::{Opening, Step};
 use crate::objective::Amendment;
 use crate::tools::permit::selection;
 use crate::tools::{self, Host};
-use crate::workspace;
+use crate::workspace::{self, Repository};
 
 pub const INSTRUCTIONS: &str = "AGENTS.md";
 const INSTRUCTION_BYTES: usize = 64 * 1024;
@@ -55,7 +55,7 @@ fn opening(host: &Host, actions: Actions) -> Opening {
 
 /// Each AGENTS.md from the repository's root down to the workspace.
 fn instructions(host: &Host) -> String {
-    let top = repository(&host.root).unwrap_or(&host.root);
+    let top = Repository::top_of(&host.root).unwrap_or(&host.root);
     let folders: Vec<&Path> = host
         .root
         .ancestors()
@@ -91,15 +91,11 @@ fn instructions(host: &Host) -> String {
     all
 }
 
-fn repository(root: &Path) -> Option<&Path> {
-    root.ancestors().find(|folder| folder.join(".git").exists())
-}
-
 fn message(host: &Host, actions: Actions) -> String {
     let (request, (names, whole)) = (&host.state().request, listing(&host.root));
     let mut message = String::new();
     if actions == Actions::Tools {
-        let git = repository(&host.root).map_or("", |_| ", in a git repository");
+        let git = Repository::top_of(&host.root).map_or("", |_| ", in a git repository");
         let read_only = host.sandbox.mode == SandboxMode::ReadOnly;
         let access = if read_only { ", read-only" } else { "" };
         let network = if host.sandbox.has_network() {

@@ -9,7 +9,7 @@ use ignore::{DirEntry, WalkBuilder};
 pub fn walk(root: &Path) -> WalkBuilder {
     let mut walk = WalkBuilder::new(root);
     // A workspace is often a scratch folder that the repository around it ignores whole.
-    let inherits = root.ancestors().skip(1).any(|up| up.join(".git").exists());
+    let inherits = root.parent().and_then(super::Repository::top_of).is_some();
     walk.hidden(false).require_git(false).parents(inherits);
     walk.filter_entry(|entry| !is_generated(entry));
     walk

@@ -15,8 +15,13 @@ pub struct Repository {
 }
 
 impl Repository {
+    /// The nearest folder at or above this one that holds `.git`, whatever that leads to.
+    pub fn top_of(folder: &Path) -> Option<&Path> {
+        folder.ancestors().find(|up| up.join(".git").exists())
+    }
+
     pub fn around(folder: &Path) -> Option<Self> {
-        let top = folder.ancestors().find(|up| up.join(".git").exists())?;
+        let top = Self::top_of(folder)?;
         let follow = |pointer: &Path| {
             let text = (pointer.is_file()).then(|| std::fs::read_to_string(pointer).ok())??;
             let target = text.trim_start_matches("gitdir:").trim();

@@ -78,6 +78,25 @@ pub struct Recognised {
     pub prints_handle: bool,
 }
 
+impl Recognised {
+    /// An effect of which nothing more is known, so that the command's exit status is its outcome.
+    pub fn by_status(intent: Intent, program: &str) -> Self {
+        Self {
+            intent,
+            program: program.into(),
+            via_path: false,
+            detached: false,
+            decides_status: true,
+            dynamic: false,
+            absent_on: Vec::new(),
+            gate_args: Vec::new(),
+            endpoint: None,
+            probe: None,
+            prints_handle: false,
+        }
+    }
+}
+
 impl Recognisers {
     /// Costs nothing: a built-in file is parsed when a command first names one of its programs.
     pub fn built_in() -> Self {

@@ -71,22 +71,8 @@ impl Declared {
             payload: Digest::of(&target),
             target: one_line(&target, 300),
         };
-        Recognised {
-            intent: Intent {
-                identity,
-                loopback: self.kept,
-            },
-            program: String::new(),
-            via_path: false,
-            detached: false,
-            decides_status: true,
-            dynamic: false,
-            absent_on: Vec::new(),
-            gate_args: Vec::new(),
-            endpoint: None,
-            probe: None,
-            prints_handle: false,
-        }
+        let loopback = self.kept;
+        Recognised::by_status(Intent { identity, loopback }, "")
     }
 }
 

@@ -4,6 +4,10 @@ use super::*;
 
 const NET: &[&str] = &["--network"];
 
+fn bodies(service: &Server) -> Vec<String> {
+    service.requests().iter().map(|r| r.text()).collect()
+}
+
 #[test]
 fn scenario_04_the_same_effect_in_other_words_is_refused_with_its_receipt() {
     let (scratch, service) = (Scratch::new(), service());
@@ -74,14 +78,7 @@ fn a_batch_that_runs_again_sends_only_what_is_new() {
     task(&Scratch::new(), NET, [batch("1 2"), batch("1 2 3"), done()])
         .0
         .exits(0);
-    assert_eq!(
-        service
-            .requests()
-            .iter()
-            .map(|r| r.text())
-            .collect::<Vec<_>>(),
-        ["n=1", "n=2", "n=3"]
-    );
+    assert_eq!(bodies(&service), ["n=1", "n=2", "n=3"]);
 }
 
 #[test]
@@ -374,14 +371,7 @@ fn a_setting_may_be_put_back_but_not_put_twice() {
     )
     .0
     .exits(0);
-    assert_eq!(
-        service
-            .requests()
-            .iter()
-            .map(|r| r.text())
-            .collect::<Vec<_>>(),
-        ["on", "off", "on"]
-    );
+    assert_eq!(bodies(&service), ["on", "off", "on"]);
 }
 
 #[test]

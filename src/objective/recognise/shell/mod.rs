@@ -155,22 +155,8 @@ fn unreadable(command: &str) -> Recognised {
         target: "a command that is nested too deeply to follow".into(),
         payload: Digest::of(command),
     };
-    Recognised {
-        intent: Intent {
-            identity,
-            loopback: false,
-        },
-        program: "sh".into(),
-        via_path: false,
-        detached: false,
-        decides_status: true,
-        dynamic: false,
-        absent_on: Vec::new(),
-        gate_args: Vec::new(),
-        endpoint: None,
-        probe: None,
-        prints_handle: false,
-    }
+    let loopback = false;
+    Recognised::by_status(Intent { identity, loopback }, "sh")
 }
 
 impl Walk<'_> {
