@@ -14,6 +14,7 @@ pub mod http;
 pub mod journal;
 pub mod model;
 pub mod objective;
+pub mod schema;
 pub mod secrets;
 pub mod text;
 pub mod tools;

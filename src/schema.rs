@@ -1,0 +1,37 @@
+//! JSON Schemas that others wrote: compiling one, and listing what a value gets wrong.
+
+use serde_json::Value;
+
+use crate::text::one_line;
+
+const MOST_ERRORS: usize = 10;
+const ERROR_WIDTH: usize = 300;
+
+pub struct Schema(jsonschema::Validator);
+
+impl Schema {
+    /// A `$ref` to a file or a URL is an error, and is never followed.
+    pub fn compile(schema: &Value) -> Result<Self, String> {
+        let built = jsonschema::options().offline().build(schema);
+        built.map(Self).map_err(|error| describe(&error))
+    }
+
+    /// A line for each of the first few errors. None means that the value is valid.
+    pub fn errors(&self, value: &Value) -> Vec<String> {
+        let errors = self.0.iter_errors(value).take(MOST_ERRORS);
+        errors.map(|error| describe(&error)).collect()
+    }
+}
+
+fn describe(error: &jsonschema::ValidationError<'_>) -> String {
+    // The message starts with the value, and a long one would push the reason out.
+    let mut message = error.to_string();
+    if message.len() > ERROR_WIDTH {
+        message = error.masked().to_string();
+    }
+    let message = one_line(&message, ERROR_WIDTH);
+    match error.instance_path().as_str() {
+        "" => message,
+        place => format!("at {}: {message}", one_line(place, ERROR_WIDTH)),
+    }
+}
