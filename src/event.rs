@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -10,7 +11,7 @@ use crate::objective::{CriterionId, EffectId, EffectState, EvidenceId, Outcome, 
 pub type Sink = Arc<dyn Fn(Event) + Send + Sync>;
 
 /// Text is as the model or a command wrote it, and is not yet safe for a terminal.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event<'a> {
     Started {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +14,9 @@ use crate::text::one_line;
 pub const MAX_CASE_BYTES: usize = 32 << 20;
 
 /// A required field that is missing is left empty, so that admission names it with every other fault.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a case object")]
+#[schemars(description = "A question, its allowed outcomes, and the evidence to decide it from.", extend("required" = ["question", "outcomes", "evidence"]))]
 pub struct Case {
     pub id: Option<String>,
     pub question: String,
@@ -51,7 +53,9 @@ impl Case {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct EvidenceId(pub String);
 
 impl fmt::Display for EvidenceId {
@@ -66,7 +70,7 @@ pub fn list<'a>(ids: impl IntoIterator<Item = &'a EvidenceId>) -> String {
 }
 
 /// An item of evidence: its text, a file to read, or only the ID of a tool result.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "an object with `id` and `content` or `path`"
@@ -78,7 +82,7 @@ pub struct Offer {
 }
 
 /// A plea for an outcome. It cannot be cited.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "an object with `id`, `outcome` and `content`"
@@ -92,14 +96,16 @@ pub struct Argument {
 }
 
 /// What was left out of the record, and why. It is for the receipt's reader; no model sees it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a sentence, or an object of strings")]
 pub enum Exclusion {
     Sentence(String),
     Fields(BTreeMap<String, String>),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
 pub enum Burden {
@@ -120,7 +126,7 @@ impl Burden {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Constituents {
     /// So many seats, which the planner frames.
@@ -165,7 +171,7 @@ impl<'de> Deserialize<'de> for Constituents {
 }
 
 /// What one seat looks into, and all that it may read.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "an object with `focus` and `evidence_ids`"

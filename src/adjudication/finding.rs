@@ -1,5 +1,6 @@
 //! A seat's finding or the judge's ruling, and what makes one valid.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::case::EvidenceId;
@@ -7,7 +8,7 @@ use super::fault::{Code, Fault};
 use super::quote;
 use super::record::{Evidence, INSUFFICIENT, Record};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Finding {
     pub citations: Vec<Citation>,
@@ -15,7 +16,7 @@ pub struct Finding {
     pub outcome: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Citation {
     pub evidence_id: EvidenceId,

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,8 +16,9 @@ use crate::model::Usage;
 
 pub const SCHEMA: &str = "omnius.receipt.v1";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
+    #[schemars(extend("const" = SCHEMA))]
     pub schema: String,
     /// The release that wrote it.
     pub omnius: String,

@@ -1,5 +1,6 @@
 //! The frozen record: everything that a panel may know, and its hash.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::case::{Argument, Burden, Constituents, EvidenceId, Exclusion};
@@ -8,7 +9,7 @@ use crate::digest::Digest;
 /// The outcome that every seat and the judge may choose, and that no case may offer.
 pub const INSUFFICIENT: &str = "insufficient_evidence";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Record {
     pub id: Option<String>,
@@ -23,7 +24,7 @@ pub struct Record {
     pub quorum: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Evidence {
     pub id: EvidenceId,
@@ -37,7 +38,7 @@ pub struct Evidence {
 }
 
 /// Who vouches for an item's text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     /// The caller wrote it.

@@ -22,6 +22,7 @@ use std::io;
 use std::path::Path;
 
 use anyhow::Context;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tantivy::DocId;
 use tantivy::directory::OwnedBytes;
@@ -64,7 +65,7 @@ impl<'a> Query<'a> {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hit {
     pub id: EntryId,
     pub kind: String,

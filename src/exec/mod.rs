@@ -22,6 +22,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use nix::unistd::Pid;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::capture::Output;
@@ -71,7 +72,7 @@ pub struct Launch<'a> {
 }
 
 /// A process that outlives its run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Survivor {
     #[serde(flatten)]
     pub id: ProcessId,

@@ -1,5 +1,6 @@
 //! The result document: what a run stopped with.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::RunId;
@@ -13,7 +14,7 @@ use crate::objective::{
 
 pub const RESULT_SCHEMA: &str = "omnius.result.v1";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Verified,
@@ -35,8 +36,9 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
+    #[schemars(extend("const" = RESULT_SCHEMA))]
     pub schema: String,
     pub run_id: RunId,
     pub status: Status,
@@ -64,7 +66,7 @@ pub struct Report {
     pub resume: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reason {
     pub kind: ReasonKind,
     pub message: String,
@@ -73,7 +75,7 @@ pub struct Reason {
     pub evidence: Vec<EvidenceId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReasonKind {
     MaxTurns,
@@ -98,7 +100,7 @@ pub enum ReasonKind {
     Error,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     Satisfied,
@@ -107,7 +109,7 @@ pub enum Standing {
     Unchecked,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CriterionReport {
     pub id: CriterionId,
     pub description: String,
@@ -140,7 +142,7 @@ impl CriterionReport {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EffectReport {
     pub id: EffectId,
     pub kind: String,

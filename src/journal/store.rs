@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::lines::{self, Header, JOURNAL_SCHEMA};
@@ -17,7 +18,7 @@ use crate::text::one_line;
 use crate::undo::Archive;
 
 /// Such as `20270103-162345-9f2c41d8`: when the run started, in UTC, and a random part.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RunId(String);
 
 impl RunId {

@@ -1,13 +1,14 @@
 //! What a run must achieve. A contract changes only by amendment, and each amendment can do only
 //! what its author may.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::id::{CriterionId, EffectId};
 use super::intent::Probe;
 use crate::digest::Digest;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     User,
@@ -33,7 +34,7 @@ impl std::fmt::Display for Verifier {
 }
 
 /// A check that the model gave up for another.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Replaced {
     pub check: String,
     pub reason: String,

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fact::{Action, Outcome};
@@ -15,7 +16,9 @@ const PATIENCE_MS: u64 = 30 * 60 * 1000;
 /// A shorter wait is a busy loop.
 const SHORTEST_WAIT_MS: u64 = 50;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Rung {
     /// The model is told to look again at what it is doing.

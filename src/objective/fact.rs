@@ -1,5 +1,6 @@
 //! The typed facts that move an objective. They are journaled, so their shape is a stored format.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::contract::Amendment;
@@ -88,7 +89,7 @@ pub struct Action {
     pub waited_ms: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Succeeded,
@@ -129,7 +130,7 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Refusal {
     /// This effect in the ledger is equivalent, or may be.

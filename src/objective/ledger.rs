@@ -1,5 +1,6 @@
 //! The ledger of external effects: what has happened, may have happened, or has not.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::id::{EffectId, EvidenceId};
@@ -29,7 +30,7 @@ pub enum Fate {
 }
 
 /// A fate as the result document tells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EffectState {
     Pending,
@@ -90,7 +91,7 @@ impl Fate {
 }
 
 /// A process, told from a later one of the same number by when it started.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ProcessId {
     pub pid: i32,
     pub started: u64,

@@ -1,6 +1,7 @@
 //! Which URLs in an answer the host can vouch for.
 
 use linkify::{LinkFinder, LinkKind};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::contract::Verifier;
@@ -9,7 +10,7 @@ use super::state::Objective;
 
 const WITHHELD: &str = "[URL withheld: no receipt]";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Provenance {
     /// The user wrote it.
@@ -21,7 +22,7 @@ pub enum Provenance {
     None,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UrlReceipt {
     pub url: String,
     pub receipt: Provenance,

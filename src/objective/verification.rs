@@ -1,11 +1,12 @@
 //! Receipts of verification, whose outcome comes from a status and never from wording.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::id::CriterionId;
 use crate::digest::Digest;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Passed,

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::schemas::assert_fits;
 use crate::support::scratch::{Ran, Scratch};
 use crate::support::server::{Received, Response, Server};
 
@@ -138,6 +139,9 @@ fn hear_in(scratch: Scratch, server: &Server, case: &Value, flags: &[&str], code
         server,
         &[&["adjudicate", "case.json", "--json"], flags].concat(),
     );
+    if code == 0 {
+        assert_fits("case", case);
+    }
     Heard::of(scratch, ran.exits(code))
 }
 
@@ -149,6 +153,7 @@ impl Heard {
         verified(&scratch, &path, &[]).exits(0);
         let receipt = read(&path);
         assert_eq!(receipt["status"], result["status"]);
+        assert_fits("receipt", &receipt);
         Self {
             scratch,
             ran,

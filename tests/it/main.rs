@@ -11,4 +11,5 @@ mod properties;
 mod providers;
 mod run;
 mod safety;
+mod schemas;
 mod support;
