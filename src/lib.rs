@@ -16,6 +16,7 @@ pub mod model;
 pub mod objective;
 pub mod schema;
 pub mod secrets;
+pub mod surface;
 pub mod text;
 pub mod tools;
 pub mod undo;

@@ -6,7 +6,7 @@ use super::compact::Window;
 use super::schema::Attempts;
 use super::{End, verify};
 use crate::error::Result;
-use crate::journal::{ReasonKind, Report};
+use crate::journal::{Key, ReasonKind, Report};
 use crate::model;
 use crate::objective::{Decision, Delivery, Fact, Objection, Offer, Rung, reconcile, suffices};
 use crate::tools::{self, Host};
@@ -14,6 +14,7 @@ use crate::tools::{self, Host};
 /// One process's time with a run. What must outlast it is in the journal.
 pub(super) struct Cycle {
     pub host: Host,
+    pub _key: Option<Key>,
     pub model_settings: model::Settings,
     pub deadline: Option<Instant>,
     pub resumed: bool,

@@ -24,6 +24,8 @@ use crate::workspace::{Guard, Guarded};
 pub struct Order {
     pub store: Store,
     pub origin: Origin,
+    /// Held while the run is live. A new run binds it.
+    pub key: Option<Key>,
     /// As they are recorded.
     pub settings: Settings,
     pub model: model::Settings,
@@ -38,7 +40,6 @@ pub enum Origin {
         request: Request,
         /// The entries of the run that this one follows up.
         after: Vec<Entry>,
-        key: Option<Arc<Key>>,
     },
     Resumed {
         journal: Box<Journal>,
@@ -46,11 +47,21 @@ pub enum Origin {
     },
 }
 
+impl Order {
+    pub fn id(&self) -> &RunId {
+        match &self.origin {
+            Origin::New { id, .. } => id,
+            Origin::Resumed { journal, .. } => &journal.id,
+        }
+    }
+}
+
 pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Result<Cycle> {
-    let (started, store, options) = (Instant::now(), order.store, &order.settings.options);
-    let (id, earlier) = match &order.origin {
-        Origin::New { id, .. } => (id.clone(), None),
-        Origin::Resumed { journal, .. } => (journal.id.clone(), Some(journal.state())),
+    let (started, id) = (Instant::now(), order.id().clone());
+    let (store, options) = (order.store, &order.settings.options);
+    let earlier = match &order.origin {
+        Origin::New { .. } => None,
+        Origin::Resumed { journal, .. } => Some(journal.state()),
     };
     let (root, resumed) = (order.settings.workspace.clone(), earlier.is_some());
     let finished = earlier.and_then(|state| state.stopped.clone());
@@ -88,6 +99,10 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
     let hidden = secrets::withheld(&keys, &options.env, options.network);
     let mut entries = announce(earlier, order.settings, began, guarded);
     let (mut journal, answer) = journal(&store, &root, order.origin, &mut entries, &secrets)?;
+    if let Some(key) = order.key.as_ref().filter(|_| !resumed) {
+        journal.sync()?;
+        key.bind(&id)?;
+    }
     journal.redact_with(&secrets);
     let processes = Processes::new(Setup {
         run: id.to_string(),
@@ -135,6 +150,7 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
     }
     Ok(Cycle {
         host,
+        _key: order.key,
         model_settings: order.model,
         deadline,
         resumed,
@@ -195,14 +211,9 @@ fn journal(
     first: &mut Vec<Entry>,
     secrets: &Secrets,
 ) -> Result<(Journal, Option<String>)> {
-    let (id, request, mut entries, key) = match origin {
+    let (id, request, mut entries) = match origin {
         Origin::Resumed { journal, answer } => return Ok((*journal, answer)),
-        Origin::New {
-            id,
-            request,
-            after,
-            key,
-        } => (id, request, after, key),
+        Origin::New { id, request, after } => (id, request, after),
     };
     let digest = Digest::of_parts([&request.task].into_iter().chain(&request.context));
     let task = secrets.redact(&request.task).into_owned();
@@ -212,12 +223,7 @@ fn journal(
     ));
     entries.append(first);
     let entries = secrets.scrub(entries);
-    let mut journal = store.create(&id, root, &task, entries)?;
-    if let Some(key) = key {
-        journal.sync()?;
-        key.bind(&id)?;
-    }
-    Ok((journal, None))
+    Ok((store.create(&id, root, &task, entries)?, None))
 }
 
 /// The entries that begin a cycle.

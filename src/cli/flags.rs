@@ -1,13 +1,16 @@
 //! Flags that several commands share, and what they resolve to.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
 
 use super::{out, waiting};
-use crate::config::{Config, ModelOptions};
+use crate::config::{Config, ModelOptions, RunOptions};
 use crate::error::{Error, Result};
+use crate::journal::Store;
 use crate::model;
+use crate::surface::Desk;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ModelFlags {
@@ -39,6 +42,43 @@ impl WorkspaceFlag {
         dir.join("").canonicalize().map_err(|cause| {
             Error::usage(format!("cannot work in {}: {cause}", dir.display()))
                 .hint("give -C a folder that exists")
+        })
+    }
+}
+
+/// What every command that starts runs takes.
+#[derive(Args, Clone, Debug, Default)]
+pub struct DeskFlags {
+    #[command(flatten)]
+    pub workspace: WorkspaceFlag,
+
+    #[command(flatten)]
+    pub options: RunOptions,
+
+    #[command(flatten)]
+    pub model: ModelFlags,
+}
+
+impl DeskFlags {
+    pub fn desk(self) -> Result<Desk> {
+        let workspace = self.workspace.resolve()?;
+        self.desk_at(workspace)
+    }
+
+    pub fn desk_at(self, workspace: PathBuf) -> Result<Desk> {
+        let mut options = self.options;
+        for folder in options.add_dir.iter_mut().chain(&mut options.allow_read) {
+            *folder = std::path::absolute(&folder).map_err(|cause| {
+                Error::usage(format!("--add-dir: {cause}")).hint("give a folder that exists")
+            })?;
+        }
+        Ok(Desk {
+            config: Arc::new(load_config(&workspace)?),
+            store: Store::open()?,
+            workspace,
+            options,
+            model: self.model.options,
+            audience: model::Audience::default(),
         })
     }
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::exit::Exit;
-use super::flags::load_config;
-use super::task::{RunFlags, Task, stdin};
+use super::flags::DeskFlags;
+use super::task::{Output, OutputFlags, stdin};
 use crate::error::{Error, Result};
 use crate::journal::{Journal, Progress, Status, Store};
 
@@ -29,7 +29,10 @@ pub struct Args {
     token: Option<String>,
 
     #[command(flatten)]
-    flags: RunFlags,
+    output: OutputFlags,
+
+    #[command(flatten)]
+    flags: DeskFlags,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -40,18 +43,12 @@ pub fn run(args: Args) -> Result<Exit> {
     };
     let answer = answer.map(answer_text).transpose()?;
     let journal = Journal::open(&path)?;
-    admit(&journal, args.token.as_deref())?;
-    let moved = workspace
-        .dir
-        .is_some()
-        .then(|| workspace.resolve())
-        .transpose()?;
-    let config = load_config(
-        moved
-            .as_ref()
-            .unwrap_or(&journal.state().settings.workspace),
-    )?;
-    Task::new(args.flags, store)?.resume(journal, moved, answer, &config)
+    let workspace = match workspace.dir {
+        Some(_) => workspace.resolve()?,
+        None => journal.state().settings.workspace.clone(),
+    };
+    let (desk, output) = (args.flags.desk_at(workspace)?, Output::new(&args.output));
+    output.run(desk.resume(journal, answer, args.token.as_deref(), output.events())?)
 }
 
 fn answer_text(given: String) -> Result<String> {
@@ -60,28 +57,6 @@ fn answer_text(given: String) -> Result<String> {
         return Err(Error::usage("the answer is empty").hint("give one, or leave the argument out"));
     }
     Ok(text.trim().into())
-}
-
-fn admit(journal: &Journal, token: Option<&str>) -> Result<()> {
-    let (id, state) = (&journal.id, journal.state());
-    if state
-        .stopped
-        .as_ref()
-        .is_some_and(|report| report.status.is_final())
-    {
-        return Err(Error::usage(format!("run {id} is finished")).hint(format!(
-            "`omnius runs {id}` shows its result, and `omnius --continue \"<task>\"` follows it up"
-        )));
-    }
-    let waiting = state.objective.question.as_ref().map(|q| q.token.as_str());
-    if token.is_some_and(|token| Some(token.trim()) != waiting) {
-        return Err(
-            Error::usage(format!("run {id} has no question waiting with that token")).hint(
-                format!("it may have been answered already; see `omnius runs {id}`"),
-            ),
-        );
-    }
-    Ok(())
 }
 
 fn last(store: &Store, workspace: &Path) -> Result<PathBuf> {

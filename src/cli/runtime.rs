@@ -5,16 +5,7 @@ use tokio::signal::unix::{self, SignalKind};
 
 use super::exit::Exit;
 use crate::error::Result;
-
-/// Runs a command on this thread alone, which starts faster than a pool.
-pub fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().build().context("cannot start")?;
-    let result = runtime.block_on(command);
-    // A name look-up that is still waiting must not delay the exit.
-    runtime.shutdown_background();
-    result
-}
+pub use crate::surface::block_on;
 
 /// candle starts a spinning thread for each core of the host, even in a container that may use two,
 /// and only the environment can tell it otherwise. Commands inherit the value, which is rayon's

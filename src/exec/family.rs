@@ -1,10 +1,9 @@
 //! Finding and ending the processes that a run's commands started, wherever they have gone.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, getpid};
 use tokio::time::{Instant, sleep};
 
@@ -45,21 +44,8 @@ pub(super) fn find(picks: impl Fn(&Process) -> bool) -> Vec<Process> {
     found
 }
 
-pub(super) fn is_child(process: &Process) -> bool {
-    process.parent == getpid().as_raw()
-}
-
 pub(super) fn mark(process: &Process) -> String {
     platform::variable(process.id.pid, MARK).unwrap_or_default()
-}
-
-/// Reaps the orphans that have exited. The `awaited` are left to their own handles.
-pub(super) fn reap(awaited: &HashSet<i32>) {
-    for process in platform::processes() {
-        if process.dead && is_child(&process) && !awaited.contains(&process.id.pid) {
-            let _ = waitpid(Pid::from_raw(process.id.pid), Some(WaitPidFlag::WNOHANG));
-        }
-    }
 }
 
 /// Gives notice to the `groups` and to what `living` finds, and KILL to whatever outlasts the grace.

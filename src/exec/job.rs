@@ -134,7 +134,8 @@ impl Job {
 
     /// Whether the shell, or anything that it started, still runs.
     pub fn is_active(&mut self) -> bool {
-        self.exit().is_none() || (platform::has_children() && !self.members().is_empty())
+        self.exit().is_none()
+            || (platform::children().iter()).any(|child| !child.dead && self.heads(child))
     }
 
     /// Ends every process of the job.
@@ -194,12 +195,14 @@ impl Job {
     }
 
     pub(super) fn members(&self) -> Vec<Process> {
-        family::find(|process| {
-            family::is_child(process)
-                && (process.session == self.pid()
-                    || self.group() == Some(Pid::from_raw(process.id.pid))
-                    || family::mark(process) == self.mark)
-        })
+        family::find(|process| process.is_child() && self.heads(process))
+    }
+
+    /// Whether this child of the host belongs to the job.
+    fn heads(&self, child: &Process) -> bool {
+        child.session == self.pid()
+            || self.group() == Some(Pid::from_raw(child.id.pid))
+            || family::mark(child) == self.mark
     }
 
     /// Lets the job outlive this process. It would die of SIGPIPE with nobody to read its output,

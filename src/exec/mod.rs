@@ -1,6 +1,7 @@
 //! Running commands: each in a session of its own, under the sandbox, with nothing left behind.
 
 mod capture;
+mod custody;
 mod elevate;
 mod family;
 pub mod gate;
@@ -26,6 +27,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::capture::Output;
+use self::custody::Custody;
 pub use self::elevate::Elevation;
 pub use self::family::{Notice, is_running};
 pub use self::job::{Exit, Job};
@@ -90,6 +92,7 @@ pub struct Spare {
 pub struct Processes {
     setup: Setup,
     shell: PathBuf,
+    custody: Custody,
     /// The jobs that went on after their call returned.
     jobs: Vec<Job>,
     /// The group of the command that is being waited for.
@@ -98,8 +101,8 @@ pub struct Processes {
 
 impl Processes {
     pub fn new(setup: Setup) -> Self {
-        let _ = platform::adopt_orphans();
         Self {
+            custody: Custody::begin(&setup.run),
             setup,
             shell: which("bash").unwrap_or("/bin/sh".into()),
             jobs: Vec::new(),
@@ -122,7 +125,7 @@ impl Processes {
         launch: &Launch,
         elevation: Option<&Elevation>,
     ) -> io::Result<Job> {
-        let confinement = self.setup.sandbox.prepare(platform::has_children())?;
+        let confinement = self.setup.sandbox.prepare(self.custody.has_any())?;
         let confinement = confinement.filter(|_| elevation.is_none());
         let argv = match elevation {
             Some(elevation) => elevation.argv(&self.setup.workspace),
@@ -160,6 +163,7 @@ impl Processes {
         let mark = format!("{}/{}", self.setup.run, launch.name);
         let capture = capture::Capture::new(launch.shown, log, &self.setup.secrets);
         let job = Job::spawn(process, launch, mark, capture)?;
+        self.custody.admit(job.pid());
         self.foreground = job.group();
         Ok(job)
     }
@@ -177,7 +181,7 @@ impl Processes {
     /// Whether this loopback port has a server of the user's, and none of the run's.
     pub fn only_the_user_serves(&self, port: u16) -> bool {
         let serves = |process: &Process| platform::listens(process.id.pid, port);
-        platform::is_served(port) && !self.own().iter().any(serves)
+        platform::is_served(port) && !self.custody.all().iter().any(serves)
     }
 
     pub fn jobs(&mut self) -> &mut [Job] {
@@ -191,15 +195,12 @@ impl Processes {
 
     /// Whether anything runs in the background, or did until just now.
     pub fn tend(&mut self) -> bool {
-        let busy = platform::has_children();
-        if busy {
-            let running = self.jobs.iter_mut().filter_map(|job| match job.exit() {
-                None => Some(job.pid()),
-                Some(_) => None,
-            });
-            family::reap(&running.collect());
-        }
-        busy
+        let running = self.jobs.iter_mut().filter_map(|job| match job.exit() {
+            None => Some(job.pid()),
+            Some(_) => None,
+        });
+        let running: HashSet<i32> = running.collect();
+        self.custody.tend(&running) || !running.is_empty()
     }
 
     /// Ends what an earlier process of this run left when it was killed.
@@ -219,7 +220,8 @@ impl Processes {
 
     /// Ends every process of the run but those to spare, which it lists.
     pub async fn finish(&mut self, spare: &Spare, resumed: bool, notice: Notice) -> Vec<Survivor> {
-        if !resumed && !platform::has_children() {
+        let is_idle = self.jobs.is_empty() && self.foreground.is_none();
+        if !resumed && is_idle && !self.custody.has_any() {
             return Vec::new();
         }
         let spared = self.spared(spare);
@@ -242,17 +244,12 @@ impl Processes {
         self.setup.temp.remove(keep_contents);
     }
 
-    fn own(&self) -> Vec<Process> {
-        let prefix = format!("{}/", self.setup.run);
-        family::find(|p| family::is_child(p) || family::mark(p).starts_with(&prefix))
-    }
-
     /// The processes to spare, with the others of their jobs.
     fn spared(&self, spare: &Spare) -> Vec<Process> {
         if spare.processes.is_empty() {
             return Vec::new();
         }
-        let own = self.own();
+        let own = self.custody.all();
         let wanted: Vec<&Process> = own.iter().filter(|p| is_wanted(p, spare)).collect();
         let marks: HashSet<String> = wanted.iter().map(|p| family::mark(p)).collect();
         let sessions: HashSet<i32> = wanted.iter().map(|p| p.session).collect();
@@ -264,7 +261,7 @@ impl Processes {
     }
 
     fn doomed(&self, spared: &[Process]) -> Vec<Process> {
-        let mut own = self.own();
+        let mut own = self.custody.all();
         own.retain(|process| spared.iter().all(|kept| kept.session != process.session));
         own
     }

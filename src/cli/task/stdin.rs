@@ -4,21 +4,16 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek};
 use std::os::fd::AsFd;
-use std::path::Path;
 
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::progress::Progress;
 use crate::cli::out;
-use crate::config::dirs;
 use crate::error::{Error, Result};
 use crate::text;
 
 const NOTICE_MS: u16 = 1_000;
 const PATIENCE_MS: u16 = 20_000;
 const MOST_BYTES: u64 = 256 << 20;
-/// More than this goes to a file, which the model can search.
-const INLINE_BYTES: usize = 128 << 10;
 
 #[derive(Debug, clap::Args)]
 pub struct StdinFlags {
@@ -52,31 +47,6 @@ pub fn read(flags: &StdinFlags) -> Result<Option<Vec<u8>>> {
         }
     }
     Ok(Some(to_end()?).filter(|bytes| !bytes.is_empty()))
-}
-
-/// The input as the model sees it: itself, or its two ends and the file in `folder` that holds it.
-pub fn context(bytes: &[u8], folder: &Path, progress: &Progress) -> Result<String> {
-    progress.notice(&format!(
-        "read {} from stdin",
-        text::count(bytes.len(), "byte")
-    ));
-    let start = text::decode(&bytes[..bytes.len().min(INLINE_BYTES)]);
-    let binary = start.contains('\0');
-    if bytes.len() <= INLINE_BYTES && !binary {
-        return Ok(start.into());
-    }
-    let path = folder.join("stdin");
-    dirs::create_private(folder)?;
-    dirs::write_private(&path, bytes).map_err(|cause| dirs::unwritable(&path, cause))?;
-    let mut context = format!("[all {} bytes are in {}]", bytes.len(), path.display());
-    if !binary {
-        let end = text::decode(&bytes[bytes.len() - 4_000..]);
-        context += &format!(
-            "\n{}\n[…]\n{end}",
-            &start[..start.floor_char_boundary(2_000)]
-        );
-    }
-    Ok(context)
 }
 
 fn to_end() -> Result<Vec<u8>> {

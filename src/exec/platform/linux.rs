@@ -7,6 +7,7 @@ use std::{fs, io};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::{getpid, gettid};
 
 use super::Process;
 use crate::objective::ProcessId;
@@ -21,9 +22,21 @@ pub fn die_with_parent() -> io::Result<()> {
     Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
 }
 
-pub fn has_children() -> bool {
+/// What this thread started, and the orphans, which the kernel gives to the first thread.
+pub fn children() -> Vec<Process> {
     let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
-    waitid(Id::All, peek).is_ok()
+    if waitid(Id::All, peek).is_err() {
+        return Vec::new();
+    }
+    let threads = HashSet::from([getpid(), gettid()]).into_iter();
+    let lists = threads.map(|id| fs::read_to_string(format!("/proc/self/task/{id}/children")));
+    match lists.collect::<io::Result<String>>() {
+        Ok(list) => (list.split_whitespace())
+            .filter_map(|pid| process(pid.parse().ok()?))
+            .collect(),
+        // The kernel was built without these lists.
+        Err(_) => Vec::from_iter(processes().into_iter().filter(Process::is_child)),
+    }
 }
 
 pub fn processes() -> Vec<Process> {

@@ -28,3 +28,9 @@ pub struct Process {
     /// It has exited, and waits to be reaped.
     pub dead: bool,
 }
+
+impl Process {
+    pub fn is_child(&self) -> bool {
+        self.parent == nix::unistd::getpid().as_raw()
+    }
+}

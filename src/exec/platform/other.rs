@@ -14,8 +14,8 @@ pub fn die_with_parent() -> io::Result<()> {
     Ok(())
 }
 
-pub fn has_children() -> bool {
-    true
+pub fn children() -> Vec<Process> {
+    Vec::new()
 }
 
 pub fn processes() -> Vec<Process> {

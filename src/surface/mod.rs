@@ -1,0 +1,9 @@
+//! The ways in to a run. Each turns its input into an order at the [`Desk`], and the run's events
+//! into its output. None has a loop of its own.
+
+mod desk;
+mod input;
+mod thread;
+
+pub use self::desk::{Desk, KeyName, Prepared, Task};
+pub use self::thread::{Running, block_on, spawn};
