@@ -59,6 +59,18 @@ pub enum Event<'a> {
         outcome: Outcome,
         text: &'a str,
     },
+    /// The sub-agent that call `agent` started has replied. The next `calls` calls are its own.
+    AgentReply {
+        agent: EvidenceId,
+        text: &'a str,
+        calls: usize,
+    },
+    /// It has ended, and its parent is told this.
+    AgentResult {
+        agent: EvidenceId,
+        answered: bool,
+        text: &'a str,
+    },
     /// A command is about to run as root. Until its result, the terminal may be asking for a password.
     Elevating {
         command: &'a str,

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::snapshot::{self, listing, start_of};
 use crate::config::{Actions, SandboxMode};
 use crate::error::Result;
-use crate::journal::{Opening, Step};
+use crate::journal::{ChildStep, Opening, Step};
 use crate::objective::Amendment;
 use crate::tools::permit::selection;
 use crate::tools::{self, Host};
@@ -53,6 +53,18 @@ fn opening(host: &Host, actions: Actions) -> Opening {
     }
 }
 
+/// How a sub-agent's conversation opens. Of its parent's it gets only what the user has protected.
+pub fn for_child(host: &Host, task: &str) -> ChildStep {
+    let opening = Opening {
+        system: include_str!("prompts/child.txt").trim_end().to_owned() + &instructions(host),
+        tools: selection::offered(&host.state().settings.options, tools::listed_for_child()),
+        actions: Actions::Tools,
+    };
+    let (place, protected) = (place(host, Actions::Tools), protected(host));
+    let message = format!("{place}\nTask: {task}{protected}");
+    ChildStep::Opened { opening, message }
+}
+
 /// Each AGENTS.md from the repository's root down to the workspace.
 fn instructions(host: &Host) -> String {
     let top = Repository::top_of(&host.root).unwrap_or(&host.root);
@@ -91,8 +103,9 @@ fn instructions(host: &Host) -> String {
     all
 }
 
-fn message(host: &Host, actions: Actions) -> String {
-    let (request, (names, whole)) = (&host.state().request, listing(&host.root));
+/// The workspace, and what is in it.
+fn place(host: &Host, actions: Actions) -> String {
+    let (names, whole) = listing(&host.root);
     let mut message = String::new();
     if actions == Actions::Tools {
         let git = Repository::top_of(&host.root).map_or("", |_| ", in a git repository");
@@ -117,6 +130,11 @@ fn message(host: &Host, actions: Actions) -> String {
     if actions == Actions::Schema {
         message += &snapshot::show_small_files(host);
     }
+    message
+}
+
+fn message(host: &Host, actions: Actions) -> String {
+    let (request, mut message) = (&host.state().request, place(host, actions));
     if let Some(context) = &request.context {
         let _ = writeln!(message, "\n<stdin>\n{}\n</stdin>", context.trim_end());
     }
@@ -126,13 +144,12 @@ fn message(host: &Host, actions: Actions) -> String {
             let _ = write!(message, "\n{text}");
         }
     }
-    let protect = &host.state().settings.options.protect;
-    if !protect.is_empty() {
-        let _ = write!(
-            message,
-            "\n\n[host] Leave these as they are: {}",
-            protect.join(", ")
-        );
+    message + &protected(host)
+}
+
+fn protected(host: &Host) -> String {
+    match &host.state().settings.options.protect[..] {
+        [] => String::new(),
+        globs => format!("\n\n[host] Leave these as they are: {}", globs.join(", ")),
     }
-    message
 }

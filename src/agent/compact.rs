@@ -66,7 +66,7 @@ impl Size {
     }
 }
 
-fn usable(window: u64) -> u64 {
+pub(super) fn usable(window: u64) -> u64 {
     window - (window / 4).min(MOST_RESERVED)
 }
 

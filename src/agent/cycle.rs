@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::children::Children;
 use super::compact::Window;
 use super::schema::Attempts;
 use super::{End, verify};
@@ -28,6 +29,7 @@ pub(super) struct Cycle {
     pub misses: u32,
     pub window: Window,
     pub attempts: Attempts,
+    pub children: Children,
 }
 
 impl Cycle {

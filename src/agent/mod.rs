@@ -2,6 +2,7 @@
 //! `finish` turns the way that it ended into the result document.
 
 mod brief;
+mod children;
 mod compact;
 mod cycle;
 mod finish;

@@ -33,6 +33,9 @@ fn pass(event: Event, sink: &Sink, secrets: &Secrets) {
         | Event::Warning { text }
         | Event::Reply { text, .. }
         | Event::CallResult { text, .. }
+        | Event::AgentReply { text, .. }
+        | Event::AgentResult { text, .. }
+        | Event::Elevating { command: text }
         | Event::Retry { cause: text, .. }
         | Event::Effect { target: text, .. }
         | Event::Check {

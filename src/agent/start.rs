@@ -160,6 +160,7 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
         misses: 0,
         window: Default::default(),
         attempts: Default::default(),
+        children: Default::default(),
     })
 }
 

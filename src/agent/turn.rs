@@ -5,14 +5,16 @@ use super::schema::Attempt;
 use super::{End, brief, note, schema, start};
 use crate::config::Actions;
 use crate::error::Result;
-use crate::event::Event;
-use crate::journal::{Conversation, Step};
-use crate::model::{Answered, Model, ModelError, ModelErrorKind, Progress, Request, ToolChoice};
+use crate::event::{Event, Sink};
+use crate::journal::{Conversation, Opening, Step};
+use crate::model::{
+    Answered, Message, Model, ModelError, ModelErrorKind, Progress, Request, ToolChoice,
+};
 use crate::objective::{Decision, Delivery, Fact, urls};
 use crate::tools::Host;
 
 /// How many unusable replies in a row are met with another request.
-const MOST_MISSES: u32 = 2;
+pub const MOST_MISSES: u32 = 2;
 
 impl Cycle {
     pub async fn turn(&mut self, decision: Decision) -> Result<Option<End>> {
@@ -27,6 +29,9 @@ impl Cycle {
             )?;
             // The scan starts after the first checks, whose own files are not the run's changes.
             self.host.watch_files();
+        }
+        if !self.host.state().children.is_empty() {
+            return self.attend(&model, decision).await;
         }
         if self.make_room(&model).await?
             || (uses_schema(&self.host) && self.attempts.prepare(&mut self.host).await?)
@@ -121,10 +126,13 @@ pub fn uses_schema(host: &Host) -> bool {
 
 /// The conversation as it stands.
 pub fn request(conversation: &Conversation) -> Request<'_> {
-    let opening = conversation.opening.as_ref();
+    request_of(conversation.opening.as_ref(), &conversation.messages)
+}
+
+pub fn request_of<'a>(opening: Option<&'a Opening>, messages: &'a [Message]) -> Request<'a> {
     Request {
         system: opening.map_or("", |opening| &opening.system),
-        messages: &conversation.messages,
+        messages,
         tools: opening.map_or(&[], |opening| &opening.tools),
         ..Request::default()
     }
@@ -147,7 +155,12 @@ async fn ask(
         },
         ..request(&state.conversation)
     };
-    let mut progress = |progress: Progress<'_>| match progress {
+    let mut progress = |progress: Progress<'_>| report(progress, &events);
+    send(host, model, request, attempt, &mut progress).await
+}
+
+pub fn report(progress: Progress, events: &Sink) {
+    match progress {
         Progress::Text(text) => events(Event::Delta { text }),
         Progress::Reasoning(_) => {}
         Progress::Retry {
@@ -159,8 +172,7 @@ async fn ask(
             wait_ms: wait.as_millis() as u64,
             cause,
         }),
-    };
-    send(host, model, request, attempt, &mut progress).await
+    }
 }
 
 /// Gets a reply that has text or a call.
@@ -171,10 +183,13 @@ pub async fn send(
     attempt: Option<Attempt>,
     progress: &mut (dyn FnMut(Progress<'_>) + Send),
 ) -> Result<Answered, ModelError> {
-    let answered = match uses_schema(host) {
+    not_empty(match uses_schema(host) {
         true => schema::ask(host, model, request, attempt, progress).await?,
         false => model.ask(&request, progress).await?,
-    };
+    })
+}
+
+pub fn not_empty(answered: Answered) -> Result<Answered, ModelError> {
     if answered.reply.calls.is_empty() && answered.reply.text.trim().is_empty() {
         return Err(unusable("the reply had no text and no call", &answered));
     }

@@ -9,7 +9,9 @@ use super::flags::WorkspaceFlag;
 use super::out;
 use super::task::{describe_call, summary};
 use crate::error::Result;
-use crate::journal::{self, CriterionReport, EffectReport, Entry, Listed, Report, Step, Store};
+use crate::journal::{
+    self, ChildStep, CriterionReport, EffectReport, Entry, Listed, Report, Step, Store,
+};
 use crate::objective::{Fact, Signal};
 use crate::text::{count, one_line, printable};
 
@@ -189,6 +191,13 @@ fn lines(entry: &Entry) -> Vec<String> {
         Step::Requested(request) => vec![format!("task: {}", short(&request.task))],
         Step::Chose { model, .. } => vec![format!("using {model}")],
         Step::Told(text) => vec![format!("told: {}", short(text))],
+        Step::Child(agent, ChildStep::Ended { text, .. }) => {
+            vec![format!("  [{agent}] {}", short(text))]
+        }
+        Step::Child(agent, ChildStep::Replied { reply, .. }) => (reply.calls.iter())
+            .map(|call| describe_call(&call.name, &call.arguments))
+            .map(|call| format!("sub-agent {agent}: {call}"))
+            .collect(),
         Step::Replied { reply, .. } => {
             let said = (!reply.text.is_empty()).then(|| format!("said: {}", short(&reply.text)));
             let calls = reply

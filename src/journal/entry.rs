@@ -6,11 +6,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::child::ChildStep;
 use super::history::Summary;
 use super::report::Report;
 use crate::config::{Actions, ModelOptions, RunOptions};
 use crate::model::{Image, Reply, ToolSpec, Usage};
-use crate::objective::{CriterionId, Fact, Signal};
+use crate::objective::{CriterionId, EvidenceId, Fact, Signal};
 use crate::workspace::Guarded;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +84,12 @@ pub enum Step {
         wrote: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         image: Option<Image>,
+        /// The task of the sub-agent that the call starts.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        delegated: Option<String>,
     },
+    /// A step of the sub-agent that the call with this result started.
+    Child(EvidenceId, ChildStep),
     /// Tokens that a tool spent.
     Spent(Usage),
     Checked {

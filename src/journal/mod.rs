@@ -1,5 +1,6 @@
 //! A run's journal: append-only JSON lines, with one file and one lock a run.
 
+mod child;
 mod entry;
 mod history;
 mod key;
@@ -18,6 +19,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use serde::Serialize;
 
+pub use self::child::{Child, ChildStep};
 pub use self::entry::{Entry, Opening, Request, Settings, Step};
 pub use self::history::{Moment, Summary};
 pub use self::key::Key;
@@ -156,7 +158,7 @@ impl Journal {
         let facts = safe_facts.as_deref().unwrap_or(facts);
         // The model's calls must run as it wrote them.
         let step = match step {
-            Step::Replied { .. } => step,
+            Step::Replied { .. } | Step::Child(_, ChildStep::Replied { .. }) => step,
             _ => safe_step.unwrap_or(step),
         };
         let written = Written {

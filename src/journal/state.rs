@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
+use super::child::{Child, ChildStep};
 use super::entry::{Opening, Request, Settings, Step};
 use super::history::{History, Moment};
 use super::report::Report;
@@ -23,6 +24,10 @@ pub struct State {
     pub settings: Settings,
     pub objective: Objective,
     pub conversation: Conversation,
+    /// The sub-agents at work, each by the result that waits for its answer.
+    pub children: BTreeMap<EvidenceId, Child>,
+    /// The one whose calls are open.
+    pub acting: Option<EvidenceId>,
     pub history: History,
     pub turns: u32,
     pub usage: Usage,
@@ -154,11 +159,17 @@ impl State {
             Step::Dispatched => {
                 self.conversation.in_flight = true;
             }
-            Step::Returned { text, wrote, image } => {
+            Step::Returned {
+                text,
+                wrote,
+                image,
+                delegated,
+            } => {
                 self.conversation.images.extend(image);
                 self.written.extend(wrote);
-                self.conversation.answer(text);
+                self.returned(text, delegated);
             }
+            Step::Child(agent, step) => self.child_step(agent, step),
             Step::Checked {
                 criterion,
                 text,
@@ -174,6 +185,48 @@ impl State {
                 self.written.clear();
                 self.conversation.unsent = false;
                 self.stopped = Some(*report);
+            }
+        }
+    }
+
+    fn returned(&mut self, text: String, delegated: Option<String>) {
+        if let Some(task) = delegated {
+            let child = Child {
+                task,
+                ..Child::default()
+            };
+            self.children.insert(self.objective.next_evidence(), child);
+        }
+        let messages = self.conversation.answer(text);
+        match self.acting.and_then(|agent| self.children.get_mut(&agent)) {
+            Some(child) => child.messages.extend(messages),
+            None => (messages.into_iter()).for_each(|it| self.conversation.push(it, true)),
+        }
+        self.acting.take_if(|_| self.conversation.open.is_empty());
+    }
+
+    fn child_step(&mut self, agent: EvidenceId, step: ChildStep) {
+        let Some(child) = self.children.get_mut(&agent) else {
+            return;
+        };
+        match step {
+            ChildStep::Opened { opening, message } => {
+                child.opening = Some(opening);
+                child.messages.push(Message::User(message));
+            }
+            ChildStep::Told(text) => child.messages.push(Message::User(text)),
+            ChildStep::Replied { reply, usage } => {
+                (child.turns, child.tokens) = (child.turns + 1, usage.total());
+                self.usage += usage;
+                self.last_usage = Some(usage);
+                self.acting = Some(agent);
+                self.conversation.open = reply.calls.iter().cloned().collect();
+                child.messages.push(Message::Assistant(reply));
+            }
+            ChildStep::Ended { text, usage } => {
+                self.usage += usage;
+                self.children.remove(&agent);
+                self.conversation.revise(agent, format!("[{agent}] {text}"));
             }
         }
     }
@@ -242,26 +295,39 @@ impl Conversation {
         }
     }
 
-    fn answer(&mut self, text: String) {
+    /// Closes the oldest open call, and gives the messages for the model that made it.
+    fn answer(&mut self, text: String) -> Vec<Message> {
         self.in_flight = false;
         let Some(Call { id, name, .. }) = self.open.pop_front() else {
-            return;
+            return Vec::new();
         };
         self.ids
             .insert(id.clone(), EvidenceId::at(self.results.len()));
         self.results.push(text.clone());
-        self.push(
-            Message::Tool {
-                call: id,
-                name,
-                text,
-            },
-            true,
-        );
+        let mut messages = vec![Message::Tool {
+            call: id,
+            name,
+            text,
+        }];
         if self.open.is_empty() {
-            self.messages
-                .extend(self.images.drain(..).map(Message::Image));
+            messages.extend(self.images.drain(..).map(Message::Image));
         }
+        messages
+    }
+
+    /// Replaces a result that the model has not seen yet, and keeps any note after it.
+    fn revise(&mut self, id: EvidenceId, new: String) {
+        let Some(old) = self.results.get_mut(id.index()) else {
+            return;
+        };
+        let message = self.messages.iter_mut().rev().find_map(|it| match it {
+            Message::Tool { text, .. } if text.starts_with(old.as_str()) => Some(text),
+            _ => None,
+        });
+        if let Some(text) = message {
+            text.replace_range(..old.len(), &new);
+        }
+        *old = new;
     }
 
     fn push(&mut self, message: Message, unsent: bool) {

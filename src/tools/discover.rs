@@ -25,7 +25,7 @@ pub struct UseArgs {
 pub fn spec() -> ToolSpec {
     super::spec(
         "discover",
-        "Search omnius's catalog for more tools and guides.",
+        "Search omnius's catalog for guides and more tools, such as search, fetch and agent.",
         &["need"],
         json!({"need": {"type": "string"}}),
     )

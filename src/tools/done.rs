@@ -22,6 +22,8 @@ pub struct Done {
     pub waited: Duration,
     pub wrote: Option<String>,
     pub image: Option<Image>,
+    /// The task of a sub-agent to start.
+    pub delegated: Option<String>,
     pub facts: Vec<Fact>,
 }
 
@@ -37,6 +39,7 @@ impl Done {
             waited: Duration::ZERO,
             wrote: None,
             image: None,
+            delegated: None,
             facts: Vec::new(),
         }
     }

@@ -1,6 +1,7 @@
 //! The tools that a model calls, and the one path from a call to its journaled result.
 
 mod adjudicate;
+mod agent;
 mod ask;
 mod blocked;
 mod changes;
@@ -29,7 +30,7 @@ use crate::event::Event;
 use crate::journal::Step;
 use crate::model::{Call, ToolSpec};
 use crate::objective::intent::Footprint;
-use crate::objective::{Action, Fact, Fate, Outcome, Refusal};
+use crate::objective::{Action, EvidenceId, Fact, Fate, Outcome, Refusal};
 
 /// In every request, in this order.
 const LISTED: [fn() -> ToolSpec; 10] = [
@@ -46,10 +47,17 @@ const LISTED: [fn() -> ToolSpec; 10] = [
 ];
 
 /// Found through `discover` and called through `use`.
-const UNLISTED: [fn() -> ToolSpec; 1] = [job::spec];
+const UNLISTED: [fn() -> ToolSpec; 2] = [job::spec, agent::spec];
 
 pub fn listed() -> Vec<ToolSpec> {
     LISTED.map(|spec| spec()).into()
+}
+
+/// The list that a sub-agent gets.
+pub fn listed_for_child() -> Vec<ToolSpec> {
+    let mut tools = listed();
+    tools.retain(|tool| !agent::WITHHELD.contains(&tool.name.as_str()));
+    tools
 }
 
 pub fn specs() -> Vec<ToolSpec> {
@@ -127,6 +135,11 @@ async fn run(host: &mut Host, call: &Call) -> Ran {
         "use" => discover::unwrap(parse(&call.arguments)?)?,
         _ => (call.name.clone(), call.arguments.clone()),
     };
+    if host.state().acting.is_some() && agent::WITHHELD.contains(&name.as_str()) {
+        return Ok(Done::void(format!(
+            "not run: a sub-agent has no `{name}`. Say in your answer what is needed."
+        )));
+    }
     let allowed = permit::selection::allows(&host.state().settings.options, &name);
     if !allowed && specs().iter().any(|tool| tool.name == name) {
         return Err(permit::Barrier::Tool(name).refuse(host));
@@ -141,6 +154,7 @@ async fn run(host: &mut Host, call: &Call) -> Ran {
         "blocked" => blocked::run(host, parse(&arguments)?),
         "adjudicate" => adjudicate::run(host, parse(&arguments)?).await,
         "discover" => discover::run(host, parse(&arguments)?).await,
+        "agent" => agent::run(parse(&arguments)?),
         "job" => job::run(host, parse(&arguments)?).await,
         _ => {
             let names: Vec<String> = listed().into_iter().map(|tool| tool.name).collect();
@@ -164,9 +178,12 @@ fn parse<T: DeserializeOwned>(arguments: &Map<String, Value>) -> Result<T, Halt>
 
 fn finish(host: &mut Host, call: &Call, done: Done) -> Result<()> {
     let id = host.objective().next_evidence();
+    // New words in a call that did nothing do not make it a new action.
+    let digest = done.action.unwrap_or_else(|| Digest::of(&call.name));
+    // A sub-agent repeats nothing by reading what another has read.
+    let own = |agent: EvidenceId| Digest::of_parts([Digest::of(agent.to_string()), digest]);
     let action = Action {
-        // New words in a call that did nothing do not make it a new action.
-        digest: done.action.unwrap_or_else(|| Digest::of(&call.name)),
+        digest: host.state().acting.map_or(digest, own),
         footprint: done.footprint,
         outcome: done.outcome,
         failure: done.failure,
@@ -181,6 +198,7 @@ fn finish(host: &mut Host, call: &Call, done: Done) -> Result<()> {
         text: format!("[{id}] {}", done.text),
         wrote: done.wrote,
         image: done.image,
+        delegated: done.delegated,
     };
     host.record(step, &facts)?;
     host.emit(Event::CallResult {

@@ -12,4 +12,5 @@ mod providers;
 mod run;
 mod safety;
 mod schemas;
+mod sub_agents;
 mod support;

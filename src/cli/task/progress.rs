@@ -119,6 +119,10 @@ fn line(event: Event) -> Option<String> {
         Event::CallResult { id, outcome, text } if outcome != Outcome::Succeeded => {
             format!("{id} → {}", one_line(text, WIDTH))
         }
+        Event::AgentReply { agent, text, .. } => {
+            one_line(&format!("sub-agent {agent}: {text}"), WIDTH)
+        }
+        Event::AgentResult { agent, text, .. } => format!("{agent} → {}", one_line(text, WIDTH)),
         Event::Effect {
             id,
             kind,
@@ -141,7 +145,9 @@ fn line(event: Event) -> Option<String> {
 
 /// A call by its most telling argument.
 pub fn describe_call(tool: &str, arguments: &Map<String, Value>) -> String {
-    let telling = ["command", "path", "question", "reason", "need", "id"];
+    let telling = [
+        "command", "path", "question", "reason", "need", "id", "task",
+    ];
     let text = telling
         .iter()
         .find_map(|name| arguments.get(*name)?.as_str());
