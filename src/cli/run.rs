@@ -87,16 +87,12 @@ fn task_text(words: &[String]) -> Result<String> {
 
 fn newest(desk: &Desk) -> Result<Journal> {
     let workspace = &desk.workspace;
-    let newest = (desk.store)
-        .list(Some(workspace))
-        .into_iter()
-        .next()
-        .ok_or_else(|| {
-            Error::usage(format!(
-                "there is no run to follow up in {}",
-                workspace.display()
-            ))
-            .hint("leave out --continue, or name the run's workspace with -C")
-        })?;
-    Journal::open(&newest.journal)
+    let newest = desk.store.newest(workspace).ok_or_else(|| {
+        Error::usage(format!(
+            "there is no run to follow up in {}",
+            workspace.display()
+        ))
+        .hint("leave out --continue, or name the run's workspace with -C")
+    })?;
+    Journal::open(&newest)
 }

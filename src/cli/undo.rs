@@ -105,12 +105,9 @@ pub fn run(args: Args) -> Result<Exit> {
     let path = match &args.run {
         Some(id) => store.find(id)?,
         None => {
-            let newest = store
-                .list(Some(&args.workspace.resolve()?))
-                .into_iter()
-                .next();
+            let newest = store.newest(&args.workspace.resolve()?);
             let none = || Error::usage("there is no run in this workspace").hint("name it with -C");
-            newest.ok_or_else(none)?.journal
+            newest.ok_or_else(none)?
         }
     };
     let Opened {

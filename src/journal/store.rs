@@ -125,11 +125,25 @@ impl Store {
             Some(workspace) => vec![self.runs_of(workspace)],
             None => entries(&self.root.join("runs")).collect(),
         };
-        let paths = folders.iter().flat_map(|folder| entries(folder));
-        let journals = paths.filter(|path| path.extension().is_some_and(|e| e == "jsonl"));
+        let journals = folders.iter().flat_map(|folder| journals(folder));
         let mut runs: Vec<Listed> = journals.map(Listed::of).collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.started_at));
         runs
+    }
+
+    /// The journal of a workspace's newest run. IDs sort by their second, so few are opened.
+    pub fn newest(&self, workspace: &Path) -> Option<PathBuf> {
+        let all = Vec::from_iter(journals(&self.runs_of(workspace)));
+        fn second(path: &Path) -> Option<&str> {
+            Some(path.file_name()?.to_str()?.rsplit_once('-')?.0)
+        }
+        let latest = all.iter().map(|path| second(path)).max()?;
+        let rivals = all.iter().filter(|path| second(path) == latest);
+        let newest = rivals
+            .cloned()
+            .map(Listed::of)
+            .max_by_key(|run| run.started_at);
+        newest.map(|run| run.journal)
     }
 
     fn runs_of(&self, workspace: &Path) -> PathBuf {
@@ -184,6 +198,10 @@ impl Listed {
             journal: journal.into(),
         })
     }
+}
+
+fn journals(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    entries(folder).filter(|path| path.extension().is_some_and(|it| it == "jsonl"))
 }
 
 pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
