@@ -40,6 +40,7 @@ pub fn run(host: &mut Host, args: Args) -> Ran {
         let old = placeholders::for_file(host, &args.old, &content)?;
         let new = placeholders::for_file(host, &args.new, &content)?;
         let edited = replace(&content, &old, &new).map_err(|miss| failed(explain(miss)))?;
+        drop(content);
         let summary = format!("edited {} at line {}", args.path, edited.line);
         store(host, action, &path, &edited.content, summary)
     };

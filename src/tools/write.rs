@@ -16,9 +16,6 @@ use crate::objective::Plan;
 use crate::objective::intent::Footprint;
 use crate::workspace::{self, edit};
 
-/// A file is held in memory to be changed.
-const MOST_BYTES: u64 = 64 << 20;
-
 #[derive(Deserialize)]
 pub struct Args {
     path: String,
@@ -64,9 +61,9 @@ pub fn run(host: &mut Host, args: Args) -> Ran {
 
 pub(super) fn load(path: &Path) -> io::Result<Vec<u8>> {
     let metadata = path.metadata()?;
-    if !metadata.is_file() || metadata.len() > MOST_BYTES {
+    if !metadata.is_file() || metadata.len() > edit::MOST_BYTES {
         return Err(io::Error::other(
-            "it is not a regular file of at most 64 MiB",
+            "it is not a regular file of at most 1 GiB",
         ));
     }
     std::fs::read(path)

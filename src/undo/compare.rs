@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use super::git::Blobs;
 use super::record::{Archive, Limit, Record, Version};
 use super::scan::{Listing, Name, Scan, Stamp};
-use super::snapshot::{ALL_BYTES, Held, Snapshot, Source, stamp_within};
+use super::snapshot::{ALL_BYTES, FILE_BYTES, Held, Snapshot, Source, stamp_within};
 use crate::workspace::Repository;
 
 /// A file that changed this shortly before a snapshot, in nanoseconds, can change again with no
@@ -61,7 +61,8 @@ impl Comparison<'_> {
             if stamp.is_some_and(|it| it.changed > self.until) && !is_folder {
                 continue;
             }
-            let (after, new) = Version::now(self.root, Path::new(name));
+            let edited = self.preserved.contains_key(name);
+            let (after, new) = Version::now(self.root, Path::new(name), edited);
             let (before, old) = match (self.preserved.get(name), table.files.get(name), stamp) {
                 (Some(version), ..) => (*version, None),
                 (_, Some(held), _) => {
@@ -89,7 +90,8 @@ impl Comparison<'_> {
                 self.archive.put(digest, &content)?;
             }
             // Only a diff needs the new content.
-            if let Some((digest, content)) = after.digest().zip(new).filter(|_| room > 0) {
+            let new = new.filter(|new| room > 0 && new.len() as u64 <= FILE_BYTES);
+            if let Some((digest, content)) = after.digest().zip(new) {
                 room = room.saturating_sub(content.len() as u64);
                 self.archive.put(digest, &content)?;
             }

@@ -11,6 +11,7 @@ use super::scan::{Name, Stamp};
 use super::snapshot::{FILE_BYTES, content_at, stamp_within};
 use crate::config::dirs;
 use crate::digest::Digest;
+use crate::workspace::edit;
 
 const SCHEMA: &str = "omnius.changes.v1";
 const QUICKEST: u8 = 1;
@@ -46,12 +47,14 @@ impl Version {
         }
     }
 
-    /// What has this name now, and its content.
-    pub fn now(root: &Path, name: &Path) -> (Self, Option<Vec<u8>>) {
+    /// What has this name now, and its content. What a file tool changes is worth keeping at any
+    /// size that it takes, so that is `edited`.
+    pub fn now(root: &Path, name: &Path, edited: bool) -> (Self, Option<Vec<u8>>) {
+        let most = if edited { edit::MOST_BYTES } else { FILE_BYTES };
         let Some(stamp) = stamp_within(root, name) else {
             return (Self::Absent, None);
         };
-        let wanted = !stamp.is_folder() && stamp.length <= FILE_BYTES;
+        let wanted = !stamp.is_folder() && stamp.length <= most;
         let content = wanted
             .then(|| content_at(&root.join(name), &stamp).ok())
             .flatten();

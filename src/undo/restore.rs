@@ -51,7 +51,11 @@ impl<'a> Plan<'a> {
         let (mut steps, mut edited) = (Vec::new(), Vec::new());
         let open = |it: &Change| !it.undone && !matches!(it.before, Version::Unkept { .. });
         for (name, change) in record.changes.iter().filter(|(_, change)| open(change)) {
-            let (now, then) = (Version::now(root, Path::new(name)).0, change.before);
+            let was_read = change.after.digest().is_some();
+            let (now, then) = (
+                Version::now(root, Path::new(name), was_read).0,
+                change.before,
+            );
             let both_folders = matches!(
                 [now, change.after],
                 [Version::Folder { .. }, Version::Folder { .. }]

@@ -130,7 +130,7 @@ impl Watch {
         }
         let unseen = held.is_some() || !table.whole || table.is_ignored(name);
         let (version, content) = match unseen {
-            true => Version::now(&self.root, name),
+            true => Version::now(&self.root, name, true),
             false if secured.comparison(&self.root, &self.archive).predates(path) => return Ok(()),
             false => (Version::Absent, None),
         };

@@ -1,10 +1,14 @@
 //! Replacing text in a file's bytes. Only the lines that differ change, and new lines end as their
 //! neighbours do. A model sees no line endings, so they do not count in a match.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use memchr::memmem;
 use similar::{Algorithm, DiffTag};
+
+/// A file is held in memory to be changed.
+pub const MOST_BYTES: u64 = 1 << 30;
 
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 
@@ -54,10 +58,10 @@ pub fn replace(content: &[u8], old: &str, new: &str) -> Result<Edited, Miss> {
     let (start, end) = (raw(at), raw(at + old.len()));
     let ending = ending_near(content, start);
     let middle = rewrite(&content[start..end], &old, &new, ending);
-    Ok(Edited {
-        content: [&content[..start], &middle, &content[end..]].concat(),
-        line: line_of(at),
-    })
+    let line = line_of(at);
+    drop((plain, returns));
+    let content = [&content[..start], &middle, &content[end..]].concat();
+    Ok(Edited { content, line })
 }
 
 /// Whole new text for a file, with the BOM and the CRLF that the model could not see there.
@@ -75,7 +79,10 @@ pub fn in_style_of(existing: &[u8], text: &str) -> Vec<u8> {
 }
 
 /// The content with LF for CRLF, and the positions in it of the newlines that lost a CR.
-fn without_returns(content: &[u8]) -> (Vec<u8>, Vec<usize>) {
+fn without_returns(content: &[u8]) -> (Cow<'_, [u8]>, Vec<usize>) {
+    if !content.contains(&b'\r') {
+        return (content.into(), Vec::new());
+    }
     let (mut plain, mut returns, mut copied) = (Vec::with_capacity(content.len()), Vec::new(), 0);
     for at in memmem::find_iter(content, "\r\n") {
         plain.extend_from_slice(&content[copied..at]);
@@ -83,7 +90,7 @@ fn without_returns(content: &[u8]) -> (Vec<u8>, Vec<usize>) {
         copied = at + 1;
     }
     plain.extend_from_slice(&content[copied..]);
-    (plain, returns)
+    (plain.into(), returns)
 }
 
 /// The ending of the line that holds `at`, or of the line before if that has none.
@@ -124,9 +131,10 @@ fn rewrite(raw: &[u8], old: &str, new: &str, ending: &'static [u8]) -> Vec<u8> {
 /// The run of lines that most resembles `old`.
 fn nearest(content: &[u8], old: &str) -> Option<(usize, String)> {
     const WIDTH: usize = 200;
+    const SEARCHED_LINES: usize = 200_000;
     const CANDIDATES: usize = 20;
     let text = crate::text::decode(content);
-    let lines: Vec<&str> = text.lines().collect();
+    let lines: Vec<&str> = text.lines().take(SEARCHED_LINES).collect();
     let wanted: Vec<&str> = old.lines().take(40).collect();
     let likeness = |a: &str, b: &str| {
         let [a, b] = [a, b].map(|line| &line[..line.floor_char_boundary(WIDTH)]);
@@ -134,7 +142,7 @@ fn nearest(content: &[u8], old: &str) -> Option<(usize, String)> {
     };
     // The longest line is the most telling, and only its best matches are looked at whole.
     let (anchor, longest) = (wanted.iter().enumerate()).max_by_key(|(_, l)| l.trim().len())?;
-    let scored = lines.iter().take(200_000).enumerate();
+    let scored = lines.iter().enumerate();
     let mut starts: Vec<(usize, usize)> = scored
         .map(|(at, line)| (likeness(line, longest), at.saturating_sub(anchor)))
         .filter(|(score, _)| *score >= 300)

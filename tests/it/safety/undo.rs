@@ -326,3 +326,19 @@ fn prune_drops_finished_runs_and_keeps_waiting_ones_and_keys() {
     scratch.run(&again, &["task", "--key=k"]).exits(0);
     assert!(again.requests().is_empty() && !scratch.path("c").exists());
 }
+
+#[test]
+fn an_edit_of_a_file_too_large_for_the_snapshot_is_undone() {
+    let scratch = Scratch::new();
+    let large = "a line of the log\n".repeat(2_000_000) + "old end\n";
+    scratch.write("log", &large);
+    let edit = crate::run::edit("log", "old end", "new end");
+    let (ran, _) = crate::run::task(
+        &scratch,
+        &["--check", "tail -n 1 log | grep new"],
+        [edit, crate::run::done()],
+    );
+    assert_eq!(ran.exits(0).json()["changed_files"], json!(["log"]));
+    Ran::of(&mut scratch.command(&["undo", "--last"])).exits(0);
+    assert!(scratch.read("log") == large);
+}
