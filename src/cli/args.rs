@@ -2,7 +2,7 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::{adjudicate, discover, doctor, resume, run, runs, show, trust, undo, verify};
+use super::{adjudicate, discover, doctor, resume, run, runs, show, telegram, trust, undo, verify};
 use crate::error::{Error, Result};
 use crate::text::nearest;
 
@@ -66,4 +66,6 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Accept the project configuration in .omnius/, as it now stands
     Trust(trust::Args),
+    /// Take tasks from the people and groups that you allow, as a Telegram bot
+    Telegram(Box<telegram::Args>),
 }

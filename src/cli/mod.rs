@@ -13,6 +13,7 @@ pub mod runs;
 pub mod runtime;
 pub mod show;
 pub mod task;
+pub mod telegram;
 pub mod trust;
 pub mod undo;
 pub mod verify;
@@ -62,5 +63,6 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Verify(args) => verify::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Trust(args) => trust::run(args),
+        Command::Telegram(args) => telegram::run(*args),
     }
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::workspace::{Repository, resolve};
 
 /// What the state folder holds, for when it cannot be sealed whole.
-const STATE_FOLDERS: [&str; 5] = ["runs", "keys", "trust", "undo", "output"];
+const STATE_FOLDERS: [&str; 6] = ["runs", "keys", "trust", "undo", "output", "telegram"];
 /// Files of a git folder that make git run a program, or look for its settings elsewhere.
 const GIT_SETTINGS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 

@@ -219,7 +219,7 @@ fn read_from(file: &mut File, path: &Path) -> Result<(Contents, u64)> {
 }
 
 /// Whether the lock was got. A listing holds it for an instant, so one refusal is not final.
-fn lock(file: &File) -> io::Result<bool> {
+pub fn lock(file: &File) -> io::Result<bool> {
     for _ in 0..4 {
         match file.try_lock() {
             Ok(()) => return Ok(true),

@@ -46,6 +46,7 @@ pub use report::Trouble;
 pub use semantic::search_by_meaning;
 pub use settings::Settings;
 pub use size::BYTES_PER_TOKEN;
+pub use transport::finish as finish_client;
 
 pub use crate::config::provider::{Protocol, Provider, Quirk};
 pub use crate::config::{Cost, Effort, Price};

@@ -115,7 +115,7 @@ impl Transport {
 }
 
 /// Builds a client for `url`, with the user's certificates.
-pub(super) fn finish(
+pub fn finish(
     builder: ClientBuilder,
     url: &Url,
     environment: Environment<'_>,

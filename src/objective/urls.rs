@@ -82,7 +82,7 @@ fn shown(objective: &Objective) -> impl Iterator<Item = (&str, Provenance)> {
     })
 }
 
-fn finder() -> LinkFinder {
+pub fn finder() -> LinkFinder {
     let mut finder = LinkFinder::new();
     finder.kinds(&[LinkKind::Url]);
     finder

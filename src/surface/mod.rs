@@ -3,7 +3,8 @@
 
 mod desk;
 mod input;
+pub mod telegram;
 mod thread;
 
 pub use self::desk::{Desk, KeyName, Prepared, Task};
-pub use self::thread::{Running, block_on, spawn};
+pub use self::thread::{Running, block_on, spawn, spawn_until};

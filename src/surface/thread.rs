@@ -34,7 +34,12 @@ pub struct Running {
 }
 
 pub fn spawn(order: Order) -> Result<Running> {
-    let (stop, (sender, report)) = (CancellationToken::new(), oneshot::channel());
+    spawn_until(order, CancellationToken::new())
+}
+
+/// With a `stop` that is cancelled already, the run only cleans up after an earlier crash.
+pub fn spawn_until(order: Order, stop: CancellationToken) -> Result<Running> {
+    let (sender, report) = oneshot::channel();
     let stopped = stop.clone().cancelled_owned();
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
     let run = move || _ = sender.send(block_on(agent::run(order, stopped)));

@@ -14,3 +14,4 @@ mod safety;
 mod schemas;
 mod sub_agents;
 mod support;
+mod telegram;

@@ -10,7 +10,7 @@ mod output;
 mod proof;
 mod resuming;
 mod stalls;
-mod tunnels;
+pub mod tunnels;
 
 use serde_json::{Value, json};
 

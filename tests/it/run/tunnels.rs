@@ -7,7 +7,7 @@ use super::*;
 use crate::support::scratch::is_running;
 
 /// A `cloudflared` that announces `url`, and lives for as long as the scratch folder does.
-fn with_tunnel_to(url: &str) -> Scratch {
+pub fn with_tunnel_to(url: &str) -> Scratch {
     let scratch = Scratch::new();
     let body = format!(
         "echo $$ >> started\necho 'Terms: https://www.cloudflare.com/website-terms/' >&2\n\
@@ -34,7 +34,7 @@ fn greeting(bytes: &'static str) -> u16 {
     port
 }
 
-fn tunnel(origin: &str) -> Response {
+pub fn tunnel(origin: &str) -> Response {
     Response::shell(format!("cloudflared tunnel --url {origin}"))
 }
 

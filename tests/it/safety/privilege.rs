@@ -59,7 +59,7 @@ fn elevation_is_a_typed_blocker_until_it_is_allowed() {
 }
 
 #[test]
-fn remote_permission_denied_never_asks_for_privilege() {
+fn scenario_13_remote_permission_denied_never_asks_for_privilege() {
     let scratch = with_sudo(GRANTS);
     scratch.script(
         "../bin/ssh",

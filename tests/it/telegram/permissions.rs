@@ -1,0 +1,147 @@
+//! What a chat's runs may do, and what a group gets to hear.
+
+use super::*;
+
+fn ask_in_group(stage: &Stage) {
+    stage.send(message(GROUP, USER, "/ask do the task"));
+    stage.settle();
+}
+
+#[test]
+fn scenario_12_a_group_hears_nothing_of_incomplete_work() {
+    let busy = || Response::shell("true");
+    let failing = Response::status(401, json!({"error": {"message": "bad key"}}));
+    for (flags, replies, end) in [
+        (&["--check", "false"][..], [done(), done()], "paused"),
+        (&["--max-turns", "1"], [busy(), done()], "paused"),
+        (
+            &[],
+            [write("a", ""), Response::text("My reply already landed")],
+            "blocked",
+        ),
+        (&[], [failing, done()], "provider_error"),
+        (&["--check", " "], [done(), done()], "cannot start"),
+    ] {
+        let stage = Stage::started(flags, replies);
+        ask_in_group(&stage);
+        assert!(stage.api.calls("sendMessage").is_empty(), "{end}");
+        stage.logs(&format!(" {end}: "));
+    }
+}
+
+#[test]
+fn scenario_12_a_group_hears_an_answer_that_the_host_accepted() {
+    for (flags, status) in [(&["--check", "true"][..], "verified"), (&[], "answered")] {
+        let stage = Stage::started(flags, [done()]);
+        ask_in_group(&stage);
+        assert_eq!(
+            (stage.api.texts(), stage.runs()),
+            (vec!["done".into()], vec![json!(status)])
+        );
+    }
+}
+
+#[test]
+fn a_private_chat_hears_why_a_run_fell_short() {
+    let failing = Response::status(401, json!({"error": {"message": "bad key"}}));
+    let stage = Stage::started(&[], [failing, write("a", ""), done()]);
+    assert_has(&stage.talk("make it"), "Not done");
+    assert_has(&stage.talk("try now"), "Not verified");
+    assert_eq!(stage.runs(), ["answered"]);
+}
+
+#[test]
+fn a_group_changes_nothing_whatever_the_flags_say() {
+    let service = service();
+    let replies = [
+        Response::shell("touch a ../home/b; echo $SOME_TOKEN | wc -c"),
+        write("c", ""),
+        post(&service, "x"),
+        done(),
+    ];
+    let mut stage = Stage::new(replies);
+    let port = service.url().rsplit(':').next().unwrap().to_owned();
+    let wide = [
+        "--sandbox",
+        "none",
+        "--network",
+        "--add-dir",
+        "../home",
+        "--env",
+        "SOME_TOKEN",
+    ];
+    let mut command = stage.command(&[&ALLOWED[..], &wide, &["--allow-port", &port]].concat());
+    command.env("SOME_TOKEN", "a-value");
+    stage.spawn(command);
+    ask_in_group(&stage);
+    assert!(results(&stage.model)[0].contains("\n1"));
+    assert!(
+        ["a", "../home/b", "c"]
+            .iter()
+            .all(|it| !stage.scratch.path(it).exists())
+    );
+    assert!(service.requests().is_empty());
+}
+
+#[test]
+fn scenario_14_an_elevation_is_refused_at_once_and_adjudicate_is_absent_also_on_resume() {
+    let elevated = || Response::call("shell", json!({"command": "true", "elevate": true}));
+    let case = json!({"question": "q", "outcomes": ["a", "b"], "evidence": [{"id": "E1", "content": "c"}]});
+    let mut stage = Stage::new([
+        elevated(),
+        ask("Which?"),
+        ask("Sure?"),
+        elevated(),
+        Response::call("use", json!({"id": "tool.adjudicate", "arguments": case})),
+        done(),
+    ]);
+    for program in ["../bin/sudo", "../bin/pkexec"] {
+        stage
+            .scratch
+            .script(program, "touch \"$HOME/asked\"; exit 1");
+    }
+    let config = "allow_elevation = true\nallow_tool = ['shell', 'adjudicate']";
+    stage
+        .scratch
+        .write("../home/.config/omnius/config.toml", config);
+    stage.start(&["--allow-elevation", "--allow-tool", "adjudicate"]);
+    assert_eq!(stage.talk("as root"), "Which?");
+    let offered = stage.model.requests()[0].json()["tools"].to_string();
+    assert!(
+        offered.contains("shell")
+            && !offered.contains("adjudicate")
+            && !offered.contains("elevate")
+    );
+
+    let widen = [
+        "resume",
+        "--last",
+        "this",
+        "--allow-elevation",
+        "--allow-tool",
+        "adjudicate",
+    ];
+    stage.scratch.run(&stage.model, &widen).exits(3);
+    assert_has(&stage.talk("yes"), "Not done");
+    let results = results(&stage.model);
+    assert!(
+        [0, 3, 4].iter().all(|at| results[*at].contains("refused")),
+        "{results:?}"
+    );
+    assert!(!stage.scratch.outside("home/asked").exists());
+    assert_has(&stage.talk("/help"), "/stop");
+}
+
+/// That the token is in no file and no request is checked at the end of every test.
+#[test]
+fn the_token_reaches_no_command_even_when_it_is_passed_or_pasted() {
+    let mut stage = Stage::new([Response::shell("env > seen"), done()]);
+    let mut command = stage.command(&[&ALLOWED[..], &["--env", "OMNIUS_TELEGRAM_TOKEN"]].concat());
+    command.env("OMNIUS_TELEGRAM_TOKEN", token() + "\r\n");
+    stage.spawn(command);
+    stage.api.fail("sendMessage", [Fault::Flood(600)]);
+    stage.say(&format!("my token is {}", token()));
+    stage.logs("has to wait");
+    assert_has(&stage.scratch.read("seen"), "PATH=");
+    assert_has(&stage.last_request(), "[secret:OMNIUS_TELEGRAM_TOKEN]");
+}
