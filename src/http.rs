@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use reqwest::{Client, ClientBuilder, redirect};
-use url::{Host, Url};
+use url::Url;
 
 /// A client for requests to the host of `url`. It follows no redirect, so no header can stray.
 pub fn client(url: &Url) -> ClientBuilder {
@@ -30,10 +30,5 @@ pub fn client(url: &Url) -> ClientBuilder {
 }
 
 pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-        Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
-        Some(Host::Domain(name)) => name.rsplit('.').next() == Some("localhost"),
-        None => false,
-    }
+    url.host().as_ref().is_some_and(crate::address::is_loopback)
 }

@@ -1,6 +1,7 @@
 //! omnius: the model proposes; the host decides what is done, what has already happened and when
 //! to stop.
 
+pub mod address;
 pub mod adjudication;
 pub mod agent;
 pub mod catalog;

@@ -7,6 +7,7 @@ mod options;
 pub mod provider;
 mod span;
 pub mod trust;
+mod web;
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ pub use file::{Folder, Source};
 pub use money::{Cost, Price};
 pub use options::{Actions, Effort, ModelOptions, RunOptions, SandboxMode};
 pub use span::Span;
+pub use web::{AllowedHost, Engine, WebSearch};
 
 use crate::error::Result;
 
@@ -100,6 +102,8 @@ impl Config {
             ("allow_read", took(&mut run.allow_read)),
             ("network", took(&mut run.network)),
             ("allow_port", took(&mut run.allow_port)),
+            ("allow_host", took(&mut run.allow_host)),
+            ("web_search", took(&mut run.web_search)),
             ("env", took(&mut run.env)),
             ("profile", took(&mut run.profile)),
             ("profiles", took(&mut run.profiles)),

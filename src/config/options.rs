@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::money::{Cost, Price};
 use super::provider::{self, Provider};
 use super::span::Span;
+use super::web::{AllowedHost, WebSearch};
 
 #[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[command(next_help_heading = "Model")]
@@ -199,6 +200,14 @@ pub struct RunOptions {
     #[arg(long, value_name = "N", help_heading = "Permissions", value_parser = clap::value_parser!(u16).range(1..))]
     pub allow_port: Vec<u16>,
 
+    /// Let `fetch` reach this host although its address is private or local (repeats)
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Permissions")]
+    pub allow_host: Vec<AllowedHost>,
+
+    /// Let the model search the web with brave, or with searxng=URL
+    #[arg(long, value_name = "ENGINE", help_heading = "Permissions")]
+    pub web_search: Option<WebSearch>,
+
     /// Pass this secret-looking variable on to tools and checks (repeats)
     #[arg(long, value_name = "NAME", help_heading = "Permissions", value_parser = variable)]
     pub env: Vec<String>,
@@ -291,6 +300,8 @@ impl RunOptions {
             allow_read: list(self.allow_read, lower.allow_read),
             network: self.network || lower.network,
             allow_port: list(self.allow_port, lower.allow_port),
+            allow_host: list(self.allow_host, lower.allow_host),
+            web_search: self.web_search.or(lower.web_search),
             env: list(self.env, lower.env),
             allow_elevation: self.allow_elevation || lower.allow_elevation,
             profile: self.profile.or(lower.profile),
@@ -310,6 +321,7 @@ impl RunOptions {
         let tools = |it: &Self| {
             (
                 it.allow_elevation,
+                it.allow_host.clone(),
                 it.profile.clone(),
                 it.allow_tool.clone(),
                 it.deny_tool.clone(),

@@ -103,6 +103,16 @@ impl Sandbox {
         self.confines() && self.policy().hides(path)
     }
 
+    /// The credential stores that a walk from this real path would come to.
+    pub fn hidden_below(&self, folder: &Path) -> Vec<PathBuf> {
+        let stores = self.confines().then(|| &self.policy().hidden);
+        let below = stores
+            .into_iter()
+            .flatten()
+            .filter(|it| it.starts_with(folder));
+        below.cloned().collect()
+    }
+
     /// The read-only place within the writable ones that holds this real path.
     pub fn guard_of(&self, path: &Path) -> Option<&Path> {
         let guarded = self.confines().then(|| &self.policy().guarded)?;

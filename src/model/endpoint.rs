@@ -21,7 +21,7 @@ impl Environment<'_> {
     pub const PROCESS: Environment<'static> = Environment(&|name| std::env::var(name).ok());
 
     /// Space and quotes around a value come from `.env` files, and are never meant.
-    pub(super) fn get(&self, name: &str) -> Option<String> {
+    pub fn get(&self, name: &str) -> Option<String> {
         let value = (self.0)(name)?;
         let value = value.trim().trim_matches(['"', '\'']).trim();
         (!value.is_empty()).then(|| value.into())

@@ -8,6 +8,7 @@ use super::convergence::Limits;
 use super::id::{EffectId, EvidenceId};
 use super::intent::{Footprint, Intent};
 use super::ledger::{Fate, Made, Ruling};
+use super::urls::Provenance;
 use super::verification::Receipt;
 use crate::digest::Digest;
 
@@ -51,6 +52,11 @@ pub enum Fact {
         effect: EffectId,
         fate: Fate,
         made: Option<Made>,
+    },
+    /// A tool has shown that these URLs exist.
+    Sourced {
+        urls: Vec<String>,
+        receipt: Provenance,
     },
     /// One invocation within a running command was refused.
     Barred(Refusal),
@@ -147,6 +153,8 @@ pub enum Refusal {
     /// A read of a credential store.
     Credentials,
     Network,
+    /// A fetch from a host that is not public.
+    Address,
     /// The run does not have the tool.
     Tool,
     Privilege,
@@ -157,7 +165,12 @@ impl Refusal {
     pub fn is_policy(self) -> bool {
         matches!(
             self,
-            Self::Sandbox | Self::Credentials | Self::Network | Self::Tool | Self::Privilege
+            Self::Sandbox
+                | Self::Credentials
+                | Self::Network
+                | Self::Address
+                | Self::Tool
+                | Self::Privilege
         )
     }
 }

@@ -9,6 +9,7 @@ use super::id::{CriterionId, EffectId, EvidenceId};
 use super::intent::Footprint;
 use super::ledger::{Fate, Ledger, Made};
 use super::signal::Signal;
+use super::urls::Provenance;
 use super::verification::{Receipt, Verdict};
 use crate::digest::Digest;
 
@@ -38,6 +39,8 @@ pub struct Objective {
     pub question: Option<Question>,
     pub claim: Option<Claim>,
     pub(super) receipts: BTreeMap<CriterionId, Receipt>,
+    /// The URLs that tools have shown to exist.
+    pub(super) sources: BTreeSet<(Provenance, String)>,
     /// Criteria to verify now, without waiting for an answer.
     pub(super) urgent: BTreeSet<CriterionId>,
     ever_satisfied: BTreeSet<CriterionId>,
@@ -83,6 +86,9 @@ impl Objective {
                 lasting,
             } => self.ledger.open(intent, *by, *lasting),
             Fact::Declared { command, effect } => _ = self.declared.insert(*command, *effect),
+            Fact::Sourced { urls, receipt } => {
+                (self.sources).extend(urls.iter().map(|url| (*receipt, url.clone())));
+            }
             Fact::Delivered => self.convergence.forget(),
             Fact::Settled { effect, fate, made } => return self.settle(*effect, *fate, made),
             Fact::Barred(refusal) => return self.refused(self.next_evidence(), *refusal),
@@ -187,6 +193,7 @@ impl Objective {
             ledger: std::mem::take(&mut self.ledger),
             outcomes: std::mem::take(&mut self.outcomes),
             declared: std::mem::take(&mut self.declared),
+            sources: std::mem::take(&mut self.sources),
             last_edit: self.last_edit,
             ..Self::default()
         };

@@ -10,11 +10,16 @@ use super::state::Objective;
 
 const WITHHELD: &str = "[URL withheld: no receipt]";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+// Of two receipts that tools gave one URL, the later in this list counts.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Provenance {
     /// The user wrote it.
     Given,
+    /// A search engine gave it as a result.
+    Listed,
     /// The host requested it and got an answer.
     Fetched,
     /// An effect of the run made it, and the host's probe passed.
@@ -38,6 +43,8 @@ pub fn receipts(objective: &Objective, answer: &str, given: &[String]) -> Vec<Ur
     let given = given.iter().flat_map(|text| find(text));
     let mut known: std::collections::HashMap<String, Provenance> =
         given.map(|url| (normal(url), Provenance::Given)).collect();
+    let sources = objective.sources.iter();
+    known.extend(sources.map(|(receipt, url)| (normal(url), *receipt)));
     known.extend(shown(objective).map(|(url, receipt)| (normal(url), receipt)));
     urls.map(|url| UrlReceipt {
         url: url.into(),

@@ -16,7 +16,9 @@ pub mod permit;
 mod placeholders;
 mod read;
 mod refusal;
+mod search;
 mod shell;
+mod web;
 mod write;
 
 use serde::de::DeserializeOwned;
@@ -47,7 +49,13 @@ const LISTED: [fn() -> ToolSpec; 10] = [
 ];
 
 /// Found through `discover` and called through `use`.
-const UNLISTED: [fn() -> ToolSpec; 2] = [job::spec, agent::spec];
+const UNLISTED: [fn() -> ToolSpec; 5] = [
+    job::spec,
+    agent::spec,
+    search::spec,
+    web::fetch::spec,
+    web::search::spec,
+];
 
 pub fn listed() -> Vec<ToolSpec> {
     LISTED.map(|spec| spec()).into()
@@ -155,6 +163,9 @@ async fn run(host: &mut Host, call: &Call) -> Ran {
         "adjudicate" => adjudicate::run(host, parse(&arguments)?).await,
         "discover" => discover::run(host, parse(&arguments)?).await,
         "agent" => agent::run(parse(&arguments)?),
+        "search" => search::run(host, parse(&arguments)?).await,
+        "fetch" => web::fetch::run(host, parse(&arguments)?).await,
+        "web_search" => web::search::run(host, parse(&arguments)?).await,
         "job" => job::run(host, parse(&arguments)?).await,
         _ => {
             let names: Vec<String> = listed().into_iter().map(|tool| tool.name).collect();

@@ -67,7 +67,7 @@ pub fn run(host: &Host, args: Args) -> Ran {
 }
 
 /// A folder reads as a file with a name on each line.
-fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
+pub(super) fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
     let metadata = path.metadata()?;
     if metadata.is_dir() {
         let name = |entry: std::fs::DirEntry| {

@@ -36,9 +36,11 @@ pub fn explain(host: &Host, refusal: Refusal) -> String {
         Refusal::Repetition => "you have done this before, and nothing has been edited since. \
             Do something different, or call `ask` or `blocked`."
             .into(),
-        Refusal::Sandbox | Refusal::Credentials | Refusal::Tool | Refusal::Privilege => {
-            "the run's permissions do not allow it.".into()
-        }
+        Refusal::Sandbox
+        | Refusal::Credentials
+        | Refusal::Address
+        | Refusal::Tool
+        | Refusal::Privilege => "the run's permissions do not allow it.".into(),
         Refusal::Network => Barrier::Network.explain(host),
     }
 }

@@ -15,3 +15,4 @@ mod schemas;
 mod sub_agents;
 mod support;
 mod telegram;
+mod tools;

@@ -32,14 +32,7 @@ const SECRET_PATHS: [(&str, &str, usize); 4] = [
 ];
 
 pub fn is_loopback(host: &str) -> bool {
-    match Host::parse(host) {
-        Ok(Host::Domain(name)) => {
-            name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
-        }
-        Ok(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_unspecified(),
-        Ok(Host::Ipv6(ip)) => ip.to_canonical().is_loopback() || ip.is_unspecified(),
-        Err(_) => false,
-    }
+    Host::parse(host).is_ok_and(|host| crate::address::is_loopback(&host))
 }
 
 /// The host in lower case, with one name for this machine.

@@ -6,11 +6,15 @@ mod paths;
 pub(super) mod privilege;
 pub mod selection;
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+
+use url::{Position, Url};
 
 use self::network::Need;
 use super::done::{Done, Halt};
 use super::host::Host;
+use crate::address::Scope;
 use crate::config::SandboxMode;
 use crate::error::Result;
 use crate::journal::ReasonKind;
@@ -26,6 +30,8 @@ pub enum Barrier {
     Network,
     /// A server of the user's on this loopback port.
     Port(u16),
+    /// A host, with its port, that is not public.
+    Address(String, Scope),
     Tool(String),
     /// With what showed the need.
     Privilege(String),
@@ -37,6 +43,7 @@ impl Barrier {
             Self::Write(_) => Refusal::Sandbox,
             Self::Credentials(_) => Refusal::Credentials,
             Self::Network | Self::Port(_) => Refusal::Network,
+            Self::Address(..) => Refusal::Address,
             Self::Tool(_) => Refusal::Tool,
             Self::Privilege(_) => Refusal::Privilege,
         }
@@ -52,6 +59,14 @@ impl Barrier {
             }
             Self::Network => {
                 "tools have no network without --network, and no token without --env NAME".into()
+            }
+            Self::Address(name, scope) => {
+                let scope = match scope {
+                    Scope::Loopback => "loopback",
+                    Scope::LinkLocal => "link-local",
+                    _ => "private",
+                };
+                format!("{name} has a {scope} address, which takes --allow-host {name}")
             }
             Self::Tool(name) => format!("this run has no `{name}` without --allow-tool {name}"),
             Self::Privilege(what) if host.state().settings.options.allow_elevation => {
@@ -109,6 +124,7 @@ pub fn remedy(host: &Host, refusal: Refusal) -> (ReasonKind, &'static str) {
             ReasonKind::Network,
             "resume with --network, and --env NAME for each token that it needs; or with --allow-port N for a server of yours",
         ),
+        (Refusal::Address, _) => (ReasonKind::Network, "resume with --allow-host HOST"),
         (Refusal::Credentials, _) => (ReasonKind::Sandbox, "resume with --allow-read PATH"),
         (_, SandboxMode::ReadOnly) => {
             (ReasonKind::Sandbox, "resume with --sandbox workspace-write")
@@ -145,6 +161,17 @@ pub fn command(host: &mut Host, analysis: &Analysis) -> Result<(), Halt> {
         record_refused(host, intent, by)?;
     }
     Err(barrier.refuse(host))
+}
+
+/// Refuses a URL unless each address of its host is public, or allowed by the user.
+pub fn addresses(host: &Host, url: &Url, all: impl Iterator<Item = IpAddr>) -> Result<(), Halt> {
+    let allowed = &host.state().settings.options.allow_host;
+    let judged = all.filter(|address| !allowed.iter().any(|it| it.covers(url, *address)));
+    let name = &url[Position::BeforeHost..Position::AfterPort];
+    match judged.map(Scope::of).find(|scope| *scope != Scope::Public) {
+        Some(scope) => Err(Barrier::Address(name.into(), scope).refuse(host)),
+        None => Ok(()),
+    }
 }
 
 /// What is sure to keep this effect from happening.

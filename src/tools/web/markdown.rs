@@ -1,0 +1,89 @@
+//! HTML as Markdown for a model: without scripts and pictures, and with links that can be fetched.
+
+use std::collections::HashMap;
+use std::io;
+
+use htmd::element_handler::{HandlerResult, Handlers};
+use htmd::options::{BulletListMarker, NestingDepthLimit, Options};
+use htmd::{Element, HtmlToMarkdown};
+use url::Url;
+
+const DEEPEST: usize = 256;
+/// The parser takes time by the square of this, so it is counted first, roughly.
+const MOST_UNCLOSED: usize = 5_000;
+const STACK_BYTES: usize = 64 << 20;
+const UNREAD: [&str; 5] = ["script", "style", "svg", "template", "iframe"];
+/// These need no end tag.
+const CLOSE_THEMSELVES: &str =
+    "area br col dd dt hr img input li link meta option p param source td th tr track wbr";
+
+/// Converts on a thread of its own, so that a signal or the time limit is still heard.
+pub async fn of(html: String, url: Url) -> io::Result<String> {
+    let (sender, converted) = tokio::sync::oneshot::channel();
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+    thread.spawn(move || sender.send(convert(&html, url)))?;
+    converted.await.map_err(io::Error::other)?
+}
+
+fn convert(html: &str, url: Url) -> io::Result<String> {
+    let too_deep = || io::Error::other(format!("its elements nest more than {DEEPEST} deep"));
+    if leaves_too_much_open(html) {
+        return Err(too_deep());
+    }
+    let tree = (HtmlToMarkdown::builder().scripting_enabled(false).build()).html_to_tree(html)?;
+    let base = tree.root().find(|node| node.tag_name() == Some("base"));
+    let base = base.and_then(|base| url.join(&base.attr("href")?).ok());
+    let base = base.unwrap_or(url);
+    let converter = HtmlToMarkdown::builder()
+        .options(Options {
+            bullet_list_marker: BulletListMarker::Dash,
+            ul_bullet_spacing: 1,
+            ol_number_spacing: 1,
+            pad_table_cells: false,
+            bare_pre_as_code_block: true,
+            nesting_depth_limit: NestingDepthLimit::Error(DEEPEST),
+            ..Options::default()
+        })
+        .skip_tags(UNREAD.into())
+        .add_handler(vec!["img"], |_: &dyn Handlers, image: &Element| {
+            Some(HandlerResult::from(&*image.node.attr("alt")?))
+        })
+        .add_handler(vec!["a"], move |all: &dyn Handlers, anchor: &Element| {
+            Some(HandlerResult::from(link(all, anchor, &base)))
+        });
+    converter.build().convert(&tree).map_err(|_| too_deep())
+}
+
+/// A link within the page, or to no page, is left as its text.
+fn link(handlers: &dyn Handlers, anchor: &Element, base: &Url) -> String {
+    let text = handlers.walk_children_content(anchor.node, anchor.context);
+    let href = anchor.node.attr("href").filter(|it| !it.starts_with('#'));
+    let target = href.and_then(|href| base.join(&href).ok());
+    let target = target.filter(|url| super::is_web(url) || url.scheme() == "mailto");
+    let words = text.trim();
+    match target.filter(|_| !words.is_empty() && !anchor.context.literal) {
+        Some(url) => text.replacen(words, &format!("[{words}]({url})"), 1),
+        None => text,
+    }
+}
+
+fn leaves_too_much_open(html: &str) -> bool {
+    let mut open: HashMap<String, usize> = HashMap::new();
+    html.split('<').skip(1).any(|rest| {
+        let tag = rest.split_once('>').map(|(tag, _)| tag);
+        let tag = tag.filter(|tag| !tag.ends_with('/')).unwrap_or_default();
+        let name = tag
+            .split_whitespace()
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
+        if let Some(name) = name.strip_prefix('/') {
+            open.entry(name.into())
+                .and_modify(|n| *n = n.saturating_sub(1));
+            return false;
+        }
+        let counts = name.starts_with(char::is_alphabetic)
+            && !CLOSE_THEMSELVES.split(' ').any(|known| known == name);
+        counts && *open.entry(name).and_modify(|n| *n += 1).or_insert(1) > MOST_UNCLOSED
+    })
+}
