@@ -11,6 +11,7 @@ pub mod digest;
 pub mod error;
 pub mod event;
 pub mod exec;
+pub mod extensions;
 pub mod http;
 pub mod journal;
 pub mod model;

@@ -64,3 +64,8 @@ pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
     let tail = &text[text.ceil_char_boundary(text.len() - bytes * 2 / 3)..];
     Cow::Owned(format!("{head}\n[…]\n{tail}"))
 }
+
+/// Whether the name is the pattern, which may end in `*`.
+pub fn fits(pattern: &str, name: &str) -> bool {
+    (pattern.strip_suffix('*')).map_or(pattern == name, |start| name.starts_with(start))
+}

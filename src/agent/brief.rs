@@ -61,7 +61,8 @@ pub fn for_child(host: &Host, task: &str) -> ChildStep {
         actions: Actions::Tools,
     };
     let (place, protected) = (place(host, Actions::Tools), protected(host));
-    let message = format!("{place}\nTask: {task}{protected}");
+    let more = tools::extended::announce(host, task);
+    let message = format!("{place}{more}\nTask: {task}{protected}");
     ChildStep::Opened { opening, message }
 }
 
@@ -135,6 +136,9 @@ fn place(host: &Host, actions: Actions) -> String {
 
 fn message(host: &Host, actions: Actions) -> String {
     let (request, mut message) = (&host.state().request, place(host, actions));
+    if actions == Actions::Tools {
+        message += &tools::extended::announce(host, &request.task);
+    }
     if let Some(context) = &request.context {
         let _ = writeln!(message, "\n<stdin>\n{}\n</stdin>", context.trim_end());
     }

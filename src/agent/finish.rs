@@ -29,6 +29,7 @@ pub(super) async fn conclude(mut cycle: Cycle, end: End) -> Result<Report> {
         End::Verified => Notice::None,
         _ => Notice::Term,
     };
+    host.extensions.close().await;
     let survivors = host.processes.finish(&spare, cycle.resumed, notice).await;
     if let Err(error) = tools::abandon(host).and_then(|()| host.tend()) {
         end = End::Failed(error);

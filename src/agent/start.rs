@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::cycle::Cycle;
 use super::note;
+use crate::config::mcp::Declared;
 use crate::config::{RunOptions, Source};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::event::{Event, Sink};
 use crate::exec::{self, Processes, Sandbox, Setup, Site, TempFolder};
+use crate::extensions::Extensions;
 use crate::journal::{Entry, Journal, Key, Request, RunId, Settings, State, Step, Store};
 use crate::model::{self, Model, ModelError, ModelErrorKind};
 use crate::objective::recognise::Recognisers;
@@ -31,6 +33,8 @@ pub struct Order {
     pub model: model::Settings,
     /// The user's own effect recognisers.
     pub effects: Vec<Source>,
+    /// The MCP servers of the configuration.
+    pub servers: Vec<Declared>,
     pub events: Sink,
 }
 
@@ -96,6 +100,7 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
     };
     let keys: Vec<&str> = order.model.key_variables().collect();
     let secrets = Secrets::around(&root, &keys);
+    let extensions = Extensions::new(&root, &order.servers, options, &keys, &secrets)?;
     let hidden = secrets::withheld(&keys, &options.env, options.network);
     let mut entries = announce(earlier, order.settings, began, guarded);
     let (mut journal, answer) = journal(&store, &root, order.origin, &mut entries, &secrets)?;
@@ -126,6 +131,7 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
         model: None,
         events: super::redact::events(order.events, secrets.clone()),
         secrets,
+        extensions,
         trackers: Vec::new(),
     };
     host.emit(Event::Started {
@@ -275,6 +281,7 @@ fn hear(host: &mut Host, answer: Option<String>) -> Result<()> {
 }
 
 fn warn(host: &Host) {
+    tools::extended::review(host);
     if host
         .guard
         .has_globs_that_match_nothing(&host.state().guarded.files)

@@ -28,12 +28,14 @@ use tantivy::DocId;
 use tantivy::directory::OwnedBytes;
 
 use self::analyzer::key;
+use self::cache::Slot;
 pub use self::entry::{
     Entry, EntryId, FailureMode, Intent, Interface, Reference, Step, Verification,
 };
 use self::index::Field;
 pub use self::meaning::{Encoder, Meanings};
 use self::reader::Reader;
+use crate::digest::Digest;
 use crate::error::Result;
 
 static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/catalog.index"));
@@ -101,6 +103,29 @@ impl Catalog {
     /// A user's JSON array of entries. Its index is kept under `cache`, if there is one.
     pub fn open(path: &Path, cache: Option<&Path>) -> Result<Self> {
         let (reader, uncached) = file::open(path, cache)?;
+        Ok(Self { reader, uncached })
+    }
+
+    /// The embedded catalog with more entries, which are gathered only if `cache` has no index of
+    /// their `content`.
+    pub fn extended(
+        content: Digest,
+        cache: Option<&Path>,
+        more: impl FnOnce() -> Result<Vec<Entry>>,
+    ) -> Result<Self> {
+        let own = crc32fast::hash(EMBEDDED).to_le_bytes();
+        let content = Digest::of_parts([&own, content.as_ref()]);
+        let slot = cache.map(|cache| Slot::new(cache, content));
+        let cached = slot.as_ref().and_then(Slot::load);
+        if let Some(reader) = cached.and_then(|pack| Reader::new(pack).ok()) {
+            let uncached = None;
+            return Ok(Self { reader, uncached });
+        }
+        let entries = Self::embedded()?.iter().collect::<Result<Vec<_>>>()?;
+        let pack = index::build(entries.into_iter().chain(more()?));
+        let pack = pack.context("cannot index the catalog")?;
+        let uncached = slot.and_then(|slot| slot.store(&pack).err());
+        let reader = Reader::new(OwnedBytes::new(pack))?;
         Ok(Self { reader, uncached })
     }
 

@@ -2,7 +2,9 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::{adjudicate, discover, doctor, resume, run, runs, show, telegram, trust, undo, verify};
+use super::{
+    adjudicate, discover, doctor, mcp, resume, run, runs, show, telegram, trust, undo, verify,
+};
 use crate::error::{Error, Result};
 use crate::text::nearest;
 
@@ -64,7 +66,9 @@ pub enum Command {
     Verify(verify::Args),
     /// Check the settings, the providers and the sandbox
     Doctor(doctor::Args),
-    /// Accept the project configuration in .omnius/, as it now stands
+    /// List the tools of the MCP servers, and keep the lists for `discover`
+    Mcp(mcp::Args),
+    /// Accept the project configuration in .omnius/ and .mcp.json, as it now stands
     Trust(trust::Args),
     /// Take tasks from the people and groups that you allow, as a Telegram bot
     Telegram(Box<telegram::Args>),

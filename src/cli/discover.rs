@@ -9,6 +9,8 @@ use console::measure_text_width;
 use serde::Serialize;
 
 use super::exit::Exit;
+use super::extended::Extended;
+use super::mcp::Place;
 use super::{out, runtime, waiting};
 use crate::catalog::render::SUMMARY_WIDTH;
 use crate::catalog::{self, Catalog, EntryId, Hit, Intent, Query};
@@ -36,7 +38,7 @@ pub struct Args {
     /// List at most N entries [default: 5 for a need]
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
-    /// List only entries of this kind, such as command, tool, provider, workflow or guide
+    /// List only entries of this kind, such as command, tool, provider, workflow, guide, mcp or skill
     #[arg(long)]
     kind: Option<String>,
     /// Match by meaning as well as by words. The first use downloads a model of 91 MB
@@ -53,13 +55,20 @@ pub struct Args {
 #[derive(Debug, clap::Args)]
 pub struct Source {
     /// Use this JSON array of entries in place of omnius's own catalog
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "mcp_config")]
     catalog: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
 }
 
 impl Source {
     pub fn is_embedded(&self) -> bool {
         self.catalog.is_none()
+    }
+
+    /// The workspace's MCP servers and skills, which a user's catalog goes without.
+    pub fn extended(&self) -> Result<Option<Extended>> {
+        (self.is_embedded().then(|| Extended::of(&self.place))).transpose()
     }
 
     pub fn open(&self) -> Result<Catalog> {
@@ -81,9 +90,12 @@ impl Source {
 
     /// A command line that reads the same catalog, ready to paste into a shell.
     pub fn command(&self, name: &str, argument: Option<&str>) -> String {
-        let file = self.catalog.as_ref().map(|file| file.to_string_lossy());
+        let paths = (self.catalog.iter().map(|file| ("--catalog", file)))
+            .chain(self.place.workspace.dir.iter().map(|dir| ("-C", dir)))
+            .chain(self.place.mcp_config.iter().map(|it| ("--mcp-config", it)));
+        let paths = Vec::from_iter(paths.map(|(flag, path)| (flag, path.to_string_lossy())));
         let mut words = vec!["omnius", name];
-        words.extend(file.iter().flat_map(|file| ["--catalog", file]));
+        words.extend(paths.iter().flat_map(|(flag, path)| [*flag, path]));
         words.extend(argument.filter(|it| it.starts_with('-')).map(|_| "--"));
         words.extend(argument);
         let quoter = shlex::Quoter::new().allow_nul(true);
@@ -100,7 +112,10 @@ struct Found {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let catalog = args.source.open()?;
+    let catalog = match args.source.extended()? {
+        Some(extended) => extended.catalog()?,
+        None => args.source.open()?,
+    };
     let found = find(&catalog, &args)?;
     if args.json {
         out::json(&found)?;

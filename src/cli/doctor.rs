@@ -5,6 +5,7 @@ mod providers;
 mod render;
 mod sandbox;
 mod settings;
+mod skills;
 
 use serde::Serialize;
 
@@ -13,7 +14,8 @@ use self::providers::Surveyed;
 use self::sandbox::Enforcement;
 use self::settings::{Folders, Setting};
 use super::exit::Exit;
-use super::flags::{ModelFlags, WorkspaceFlag};
+use super::flags::ModelFlags;
+use super::mcp::{Place, Status};
 use super::runtime::block_on;
 use super::{out, waiting};
 use crate::config::Config;
@@ -35,7 +37,7 @@ pub struct Args {
     json: bool,
 
     #[command(flatten)]
-    workspace: WorkspaceFlag,
+    place: Place,
 
     #[command(flatten)]
     model: ModelFlags,
@@ -52,6 +54,8 @@ struct Findings {
     providers: Vec<Surveyed>,
     model: Option<Chosen>,
     sandbox: Option<Enforcement>,
+    mcp_servers: Vec<Status>,
+    skills: Vec<skills::Found>,
     /// What would stop a run.
     problems: Vec<Problem>,
 }
@@ -89,7 +93,7 @@ pub fn run(args: Args) -> Result<Exit> {
 }
 
 async fn examine(args: &Args) -> Result<Findings> {
-    let workspace = args.workspace.resolve()?;
+    let workspace = args.place.workspace.resolve()?;
     let config = Config::load(&workspace)?;
     let mut resolved = args.model.resolve(&config);
     if !args.probe {
@@ -108,6 +112,8 @@ async fn examine(args: &Args) -> Result<Findings> {
     Ok(Findings {
         schema: "omnius.doctor.v1",
         version: env!("CARGO_PKG_VERSION"),
+        mcp_servers: Status::all(&args.place.open(&workspace, &config)?),
+        skills: skills::examine(&workspace),
         folders: Folders::of(workspace)?,
         settings: settings::trace(&args.model.options, &config),
         untrusted: config.untrusted,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::{out, waiting};
-use crate::config::{Config, ModelOptions, RunOptions};
+use crate::config::{Config, ModelOptions, RunOptions, mcp};
 use crate::error::{Error, Result};
 use crate::journal::Store;
 use crate::model;
@@ -72,6 +72,8 @@ impl DeskFlags {
                 Error::usage(format!("--add-dir: {cause}")).hint("give a folder that exists")
             })?;
         }
+        let files = options.mcp_config.iter().flat_map(std::path::absolute);
+        options.mcp_config = files.collect();
         Ok(Desk {
             config: Arc::new(load_config(&workspace)?),
             store: Store::open()?,
@@ -86,11 +88,15 @@ impl DeskFlags {
 /// Loads the configuration, and says on stderr what it left out.
 pub fn load_config(workspace: &std::path::Path) -> Result<Config> {
     let config = Config::load(workspace)?;
-    if !config.untrusted.is_empty() {
-        out::note(&format!(
-            "warning: skipping {} in .omnius/ until you accept it with `omnius trust`",
-            config.untrusted.join(", ")
-        ));
+    let (file, settings): (Vec<&str>, _) =
+        (config.untrusted.iter()).partition(|name| **name == mcp::PROJECT_FILE);
+    for (names, place) in [(settings, " in .omnius/"), (file, "")] {
+        if !names.is_empty() {
+            out::note(&format!(
+                "warning: skipping {}{place} until you accept it with `omnius trust`",
+                names.join(", ")
+            ));
+        }
     }
     Ok(config)
 }

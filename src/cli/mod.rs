@@ -5,7 +5,9 @@ pub mod args;
 pub mod discover;
 pub mod doctor;
 pub mod exit;
+pub mod extended;
 pub mod flags;
+pub mod mcp;
 pub mod out;
 pub mod resume;
 pub mod run;
@@ -62,6 +64,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Adjudicate(args) => adjudicate::run(*args),
         Command::Verify(args) => verify::run(args),
         Command::Doctor(args) => doctor::run(args),
+        Command::Mcp(args) => mcp::run(args),
         Command::Trust(args) => trust::run(args),
         Command::Telegram(args) => telegram::run(*args),
     }

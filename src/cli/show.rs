@@ -60,12 +60,21 @@ pub fn run(
     grammar: fn() -> clap::Command,
     tools: fn() -> Vec<ToolSpec>,
 ) -> Result<Exit> {
-    let catalog = args.source.open()?;
+    let (mut catalog, mut extended) = (args.source.open()?, None);
     let name = args.id.join(" ");
-    let Some(entry) = catalog.get(&name)? else {
+    let mut found = catalog.get(&name)?;
+    // No server or skill can take a name of omnius's own.
+    if found.is_none()
+        && let Some(more) = args.source.extended()?
+    {
+        catalog = extended.insert(more).catalog()?;
+        found = catalog.get(&name)?;
+    }
+    let Some(mut entry) = found else {
         return Err(unknown(&catalog, &args.source, &name)?);
     };
     let mut shown = Shown {
+        parameters: extended.and_then(|extended| extended.complete(&mut entry)),
         entry,
         ..Shown::default()
     };
@@ -221,6 +230,14 @@ impl Flag {
 
 /// An item for each property of a JSON Schema, nested ones by their path: `criteria[].check`.
 fn describe_properties(schema: &Value, prefix: &str, items: &mut Vec<Item>) {
+    for form in ["allOf", "anyOf", "oneOf"]
+        .iter()
+        .filter(|_| prefix.is_empty())
+    {
+        for (number, schema) in (1..).zip(schema[form].as_array().into_iter().flatten()) {
+            describe_properties(schema, &format!("{form} {number}: "), items);
+        }
+    }
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
         let mut required = schema["required"].as_array().into_iter().flatten();
         let presence = if required.any(|it| it == name) {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::de::DeserializeOwned;
 
+use super::mcp::{self, Declared};
 use super::options::{ModelOptions, RunOptions};
 use crate::error::{Error, Result};
 use crate::text;
@@ -44,6 +45,10 @@ impl Folder {
         self.config.iter().chain(&self.effects)
     }
 
+    pub fn servers(&self) -> Result<Vec<Declared>> {
+        self.config.as_ref().map_or(Ok(Vec::new()), mcp::in_toml)
+    }
+
     pub fn options(&self) -> Result<(ModelOptions, RunOptions)> {
         let Some(source) = &self.config else {
             return Ok(Default::default());
@@ -53,7 +58,7 @@ impl Folder {
     }
 }
 
-fn read(path: PathBuf) -> Result<Option<Source>> {
+pub(super) fn read(path: PathBuf) -> Result<Option<Source>> {
     let load = || {
         // A pipe or a device in a cloned repository must not hang the start.
         let metadata = std::fs::metadata(&path)?;
@@ -79,7 +84,7 @@ fn read(path: PathBuf) -> Result<Option<Source>> {
     }
 }
 
-fn parse<T: DeserializeOwned>(source: &Source) -> Result<T> {
+pub(super) fn parse<T: DeserializeOwned>(source: &Source) -> Result<T> {
     toml::from_str(&source.text).map_err(|error| {
         let (path, error) = (source.path.display(), error.to_string());
         Error::usage(format!("{path}: {}", error.trim_end()))
@@ -93,7 +98,7 @@ fn reject_unknown_keys(source: &Source) -> Result<()> {
     let flags = flags.get_arguments().map(|flag| flag.get_id().as_str());
     let known: Vec<&str> = flags
         .chain(ModelOptions::TABLES)
-        .chain(["profiles"])
+        .chain(["profiles", "mcp"])
         .collect();
     let table: toml::Table = parse(source)?;
     let Some(key) = table.keys().find(|key| !known.contains(&key.as_str())) else {

@@ -2,6 +2,7 @@
 
 pub mod dirs;
 mod file;
+pub mod mcp;
 mod money;
 mod options;
 pub mod provider;
@@ -26,6 +27,8 @@ pub struct Config {
     pub run: RunOptions,
     /// Files of effect recognisers.
     pub effects: Vec<Source>,
+    /// MCP servers. Of one name the first counts.
+    pub mcp: Vec<mcp::Declared>,
     /// The project's settings that were left out for want of `omnius trust`.
     pub untrusted: Vec<&'static str>,
     /// What each `config.toml` gave, the project's first.
@@ -48,12 +51,18 @@ impl Config {
         if folder.sources().next().is_some() && !trust::is_granted(workspace, &folder)? {
             project.drop_what_needs_trust(&user.run);
         }
+        match Self::project_servers(workspace) {
+            Ok(None) => {}
+            Ok(Some(file)) if trust::covers(&file)? => project.mcp.extend(mcp::in_json(&file)?),
+            _ => project.untrusted.push(mcp::PROJECT_FILE),
+        }
         let layers = [project.layer(&folder), user.layer(&user_folder)];
         Ok(Self {
             layers: layers.into_iter().flatten().collect(),
             model: project.model.over(user.model),
             run: project.run.over(user.run),
             effects: [user.effects, project.effects].concat(),
+            mcp: [project.mcp, user.mcp].concat(),
             untrusted: project.untrusted,
         })
     }
@@ -62,12 +71,17 @@ impl Config {
         Folder::read(&workspace.join(".omnius"))
     }
 
+    pub fn project_servers(workspace: &Path) -> Result<Option<Source>> {
+        file::read(workspace.join(mcp::PROJECT_FILE))
+    }
+
     fn of(folder: &Folder) -> Result<Self> {
         let (model, run) = folder.options()?;
         Ok(Self {
             model,
             run,
             effects: folder.effects.clone(),
+            mcp: folder.servers()?,
             ..Self::default()
         })
     }
@@ -111,6 +125,8 @@ impl Config {
             ("allow_elevation", took(&mut run.allow_elevation)),
             ("repeatable", took(&mut run.repeatable)),
             ("semantic_search", took(&mut run.semantic_search)),
+            ("mcp_config", took(&mut run.mcp_config)),
+            ("mcp", !std::mem::take(&mut self.mcp).is_empty()),
             ("effects/", !std::mem::take(&mut self.effects).is_empty()),
         ];
         self.untrusted = (dropped.into_iter())

@@ -216,6 +216,10 @@ pub struct RunOptions {
     #[arg(long, help_heading = "Permissions")]
     pub allow_elevation: bool,
 
+    /// MCP servers from this file, in the format of .mcp.json (repeats)
+    #[arg(long, value_name = "FILE", help_heading = "Permissions")]
+    pub mcp_config: Vec<PathBuf>,
+
     /// A named set of tools: read, edit, full, or one of your own [default: full]
     #[arg(long, value_name = "NAME", help_heading = "Permissions")]
     pub profile: Option<String>,
@@ -304,6 +308,7 @@ impl RunOptions {
             web_search: self.web_search.or(lower.web_search),
             env: list(self.env, lower.env),
             allow_elevation: self.allow_elevation || lower.allow_elevation,
+            mcp_config: list(self.mcp_config, lower.mcp_config),
             profile: self.profile.or(lower.profile),
             allow_tool,
             deny_tool,
@@ -322,6 +327,7 @@ impl RunOptions {
             (
                 it.allow_elevation,
                 it.allow_host.clone(),
+                it.mcp_config.clone(),
                 it.profile.clone(),
                 it.allow_tool.clone(),
                 it.deny_tool.clone(),

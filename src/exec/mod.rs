@@ -13,6 +13,7 @@ mod platform;
 mod policy;
 mod sandbox;
 pub mod shim;
+mod sidecar;
 mod temp;
 
 use std::collections::HashSet;
@@ -26,7 +27,7 @@ use nix::unistd::Pid;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::capture::Output;
+pub use self::capture::{Capture, Output};
 use self::custody::Custody;
 pub use self::elevate::Elevation;
 pub use self::family::{Notice, is_running};
@@ -34,6 +35,7 @@ pub use self::job::{Exit, Job};
 pub use self::places::credential_stores;
 use self::platform::Process;
 pub use self::sandbox::{Sandbox, Site, survey};
+pub use self::sidecar::Sidecar;
 pub use self::temp::TempFolder;
 use crate::objective::ProcessId;
 use crate::secrets::Secrets;
@@ -161,7 +163,7 @@ impl Processes {
         unsafe { process.pre_exec(prepare) };
         let log = self.setup.output.join(format!("{}.log", launch.name));
         let mark = format!("{}/{}", self.setup.run, launch.name);
-        let capture = capture::Capture::new(launch.shown, log, &self.setup.secrets);
+        let capture = Capture::new(launch.shown, log, &self.setup.secrets);
         let job = Job::spawn(process, launch, mark, capture)?;
         self.custody.admit(job.pid());
         self.foreground = job.group();

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::places;
+use crate::config::mcp::place;
 use crate::config::{RunOptions, SandboxMode, dirs};
 use crate::error::{Error, Result};
 use crate::workspace::{Repository, resolve};
@@ -34,15 +35,15 @@ pub struct Policy {
 pub struct Grants {
     write: Vec<PathBuf>,
     read: Vec<PathBuf>,
+    /// These name programs that a resume would start outside the sandbox.
+    settings: Vec<PathBuf>,
 }
 
 impl Grants {
     pub fn of(workspace: &Path, options: &RunOptions) -> Result<Self> {
         let real = |flag: &str, paths: &[PathBuf]| {
             let one = |path: &PathBuf| {
-                let home = path.strip_prefix("~").ok().zip(std::env::home_dir());
-                let full = home.map_or(workspace.join(path), |(rest, home)| home.join(rest));
-                full.canonicalize().map_err(|cause| {
+                place(workspace, path).canonicalize().map_err(|cause| {
                     Error::usage(format!("{flag} {}: {cause}", path.display()))
                         .hint("give a folder that exists")
                 })
@@ -52,6 +53,7 @@ impl Grants {
         Ok(Self {
             write: real("--add-dir", &options.add_dir)?,
             read: real("--allow-read", &options.allow_read)?,
+            settings: (options.mcp_config.iter().map(|file| place(workspace, file))).collect(),
         })
     }
 
@@ -91,6 +93,7 @@ impl Policy {
         let mut guarded = vec![workspace.join(".omnius")];
         guarded.extend(repository.iter().flat_map(git_settings));
         guarded.extend(dirs::config());
+        guarded.extend_from_slice(&grants.settings);
         let targets = guarded
             .iter()
             .filter_map(|path| resolve(workspace, path).ok());

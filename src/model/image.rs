@@ -27,7 +27,12 @@ impl Image {
         if !path.is_file() {
             return Ok(None);
         }
-        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        Self::of(File::open(path)?)
+    }
+
+    /// The same, of any bytes.
+    pub fn of(mut file: impl Read) -> io::Result<Option<Self>> {
+        let mut bytes = Vec::new();
         file.by_ref().take(12).read_to_end(&mut bytes)?;
         let format = match &bytes[..] {
             [0x89, b'P', b'N', b'G', ..] => "png",

@@ -15,6 +15,8 @@ pub enum Fate {
     Lost,
     /// The server reported an error that leaves open what it had done by then.
     ServerError,
+    /// A tool reported an error, which does not say how far it had got.
+    ToolError,
     /// The command ended without reaching it.
     NotRun,
     /// The sandbox had no network for it.
@@ -46,7 +48,7 @@ impl Fate {
         match self {
             Self::Pending => EffectState::Pending,
             Self::Applied => EffectState::Applied,
-            Self::Lost | Self::ServerError => EffectState::Unknown,
+            Self::Lost | Self::ServerError | Self::ToolError => EffectState::Unknown,
             Self::NotRun
             | Self::Refused
             | Self::Failed
@@ -81,6 +83,7 @@ impl Fate {
             Self::Applied => "applied",
             Self::Lost => "unknown: it may have happened",
             Self::ServerError => "unknown: the server failed, perhaps after acting",
+            Self::ToolError => "unknown: the tool failed, perhaps after acting",
             Self::Refused => "absent: tools have no network",
             Self::NotRun => "absent: it did not run",
             Self::Failed | Self::Misaddressed => "absent: it failed",
@@ -149,6 +152,8 @@ impl Effect {
             && match self.fate {
                 // The calls of one command are pending together, and may differ in payload alone.
                 Fate::Pending | Fate::Applied => same,
+                // Most such errors ask for other arguments.
+                Fate::ToolError => same,
                 Fate::ServerError if self.intent.loopback => same,
                 Fate::Lost | Fate::ServerError => self.same_target(intent),
                 _ => false,
@@ -200,7 +205,7 @@ impl Ledger {
                 own.kind == other.kind && own.payload == other.payload
             };
             match effect.fate {
-                Fate::Pending | Fate::Lost | Fate::ServerError => {
+                Fate::Pending | Fate::Lost | Fate::ServerError | Fate::ToolError => {
                     !later().any(|e| e.same_target(&effect.intent) && e.fate != Fate::NotRun)
                 }
                 Fate::Refused => {

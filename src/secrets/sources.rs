@@ -89,6 +89,16 @@ impl Secrets {
         }
     }
 
+    /// Learns from settings, by their names and by how their values look.
+    pub fn mind_settings(&self, settings: impl Iterator<Item = (String, String)>) {
+        let secret = |(name, value): (String, String)| {
+            let part = names::secret_part(&name, &value);
+            let part = part.or(names::looks_random(&value).then_some(&value))?;
+            Some((label(&name), part.into()))
+        };
+        self.learn(settings.filter_map(secret).collect());
+    }
+
     /// Learns from the files that a command names.
     pub fn mind_command(&self, root: &Path, command: &str) {
         let words = command.split(|c: char| c.is_whitespace() || "'\"<>|;&()=".contains(c));

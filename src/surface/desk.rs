@@ -166,6 +166,7 @@ impl Desk {
             settings,
             model,
             effects: self.config.effects.clone(),
+            servers: self.config.mcp.clone(),
             events,
         }))
     }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::done::{Done, Halt, Ran};
+use super::extended;
 use super::host::Host;
 use crate::catalog::{Catalog, Hit, Query, render};
 use crate::digest::Digest;
@@ -40,8 +41,11 @@ pub fn use_spec() -> ToolSpec {
     )
 }
 
-pub async fn run(host: &Host, args: Args) -> Ran {
-    let hits = search(host, Query::new(&args.need)).await?;
+pub async fn run(host: &mut Host, args: Args) -> Ran {
+    extended::list(host).await;
+    let catalog = extended::catalog(host)?;
+    let mut hits = search(host, &catalog, Query::new(&args.need)).await?;
+    extended::complete(&catalog, &args.need, &mut hits)?;
     let mut text = match hits.is_empty() {
         true => "no match".into(),
         false => render::hits(&hits),
@@ -52,16 +56,16 @@ pub async fn run(host: &Host, args: Args) -> Ran {
             text += &format!("\nArguments of {id}, for `use`: {}", tool.parameters);
         }
     }
+    text += &extended::details(host, &hits);
     Ok(Done::ok(text).of(Digest::of_parts(["discover", &args.need])))
 }
 
 /// A run goes on with the plain search when the encoder cannot be had.
-async fn search(host: &Host, query: Query<'_>) -> Result<Vec<Hit>> {
-    let catalog = Catalog::embedded()?;
+async fn search(host: &Host, catalog: &Catalog, query: Query<'_>) -> Result<Vec<Hit>> {
     if let Some(model) = &host.model
         && host.state().settings.options.semantic_search
     {
-        match search_by_meaning(&catalog, query, &model.settings().audience).await {
+        match search_by_meaning(catalog, query, &model.settings().audience).await {
             Ok(hits) => return Ok(hits),
             Err(error) => host.warn(&format!("searching by words alone: {error}")),
         }
@@ -76,9 +80,9 @@ pub fn unwrap(args: UseArgs) -> Result<(String, Map<String, Value>), Halt> {
     if name != "use" && super::specs().iter().any(|tool| tool.name == name) {
         return Ok((name.into(), args.arguments));
     }
-    let done = match Catalog::embedded()?.get(&id)? {
-        Some(entry) => Done::ok(render::entry(&entry)).of(Digest::of_parts(["use", &id])),
-        None => Done::void("the catalog has no such ID; find one with `discover`"),
+    let Some(entry) = Catalog::embedded()?.get(&id)? else {
+        return Ok((args.id.trim().into(), args.arguments));
     };
-    Err(done.into())
+    let done = Done::ok(render::entry(&entry));
+    Err(done.of(Digest::of_parts(["use", &id])).into())
 }

@@ -10,6 +10,7 @@ use super::refusal;
 use crate::error::Result;
 use crate::event::{Event, Sink};
 use crate::exec::{self, Processes, Sandbox, Spare};
+use crate::extensions::Extensions;
 use crate::journal::{Journal, ReasonKind, State, Step, Store};
 use crate::model::{Model, Usage};
 use crate::objective::intent::Footprint;
@@ -32,6 +33,7 @@ pub struct Host {
     /// Open from the first turn on. A run whose checks pass at its start never needs one.
     pub model: Option<Model>,
     pub events: Sink,
+    pub extensions: Extensions,
     /// Effects whose commands went on in the background.
     pub trackers: Vec<Tracker>,
 }

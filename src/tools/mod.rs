@@ -9,8 +9,10 @@ mod discover;
 mod done;
 mod edit;
 mod effects;
+pub mod extended;
 mod host;
 mod job;
+mod mcp;
 mod objective;
 pub mod permit;
 mod placeholders;
@@ -148,6 +150,7 @@ async fn run(host: &mut Host, call: &Call) -> Ran {
             "not run: a sub-agent has no `{name}`. Say in your answer what is needed."
         )));
     }
+    let is_use = call.name == "use";
     let allowed = permit::selection::allows(&host.state().settings.options, &name);
     if !allowed && specs().iter().any(|tool| tool.name == name) {
         return Err(permit::Barrier::Tool(name).refuse(host));
@@ -167,6 +170,10 @@ async fn run(host: &mut Host, call: &Call) -> Ran {
         "fetch" => web::fetch::run(host, parse(&arguments)?).await,
         "web_search" => web::search::run(host, parse(&arguments)?).await,
         "job" => job::run(host, parse(&arguments)?).await,
+        _ if let Some(ran) = extended::call(host, &name, &arguments, is_use).await => ran,
+        _ if is_use => Ok(Done::void(
+            "the catalog has no such ID; find one with `discover`",
+        )),
         _ => {
             let names: Vec<String> = listed().into_iter().map(|tool| tool.name).collect();
             let (name, names) = (crate::text::one_line(&name, 60), names.join(", "));

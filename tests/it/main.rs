@@ -6,6 +6,7 @@ mod doctor;
 #[cfg(feature = "local")]
 mod local;
 mod long_tasks;
+mod mcp;
 mod model;
 mod properties;
 mod providers;

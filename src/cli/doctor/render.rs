@@ -31,6 +31,12 @@ pub fn text(findings: &Findings, all_models: bool) -> String {
         sections.push(section("Folders", folders(findings)));
         sections.push(section("Settings", settings(findings)));
         sections.push(section("Providers", providers.map(provider).collect()));
+        let extensions = [
+            ("MCP servers", servers(findings)),
+            ("Skills", skills(findings)),
+        ];
+        let filled = extensions.into_iter().filter(|(_, rows)| !rows.is_empty());
+        sections.extend(filled.map(|(title, rows)| section(title, rows)));
     }
     sections.extend((findings.model.as_ref()).map(|chosen| section("Model", model(chosen))));
     sections.extend((findings.sandbox.as_ref()).map(|it| section("Sandbox", sandbox(it))));
@@ -77,6 +83,19 @@ fn settings(findings: &Findings) -> Rows {
         rows.push(row(["all at their defaults"]));
     }
     rows
+}
+
+fn servers(findings: &Findings) -> Rows {
+    let servers = findings.mcp_servers.iter();
+    (servers.map(|it| row([&it.name, &it.state.to_string(), &it.detail()]))).collect()
+}
+
+fn skills(findings: &Findings) -> Rows {
+    let skills = findings.skills.iter().map(|skill| match &skill.error {
+        Some(why) => row([&skill.id, &format!("skipped: {why}")]),
+        None => row([&skill.id, &skill.folder]),
+    });
+    skills.collect()
 }
 
 fn provider(provider: &Surveyed) -> Vec<String> {

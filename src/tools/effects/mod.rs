@@ -399,6 +399,8 @@ pub fn describe(host: &Host, by: EvidenceId) -> String {
         text += &format!("\nEffect {effect} is {}.", effect.fate.describe());
         if let Some(url) = &effect.made.url {
             text += &format!(" Its URL: {url}");
+        } else if effect.fate == Fate::ToolError {
+            text += " A call with other arguments may follow.";
         } else if effect.is_in_question() {
             text += &format!(
                 " Settle it with a command that has \"probes\": \"{}\".",

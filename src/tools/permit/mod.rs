@@ -33,6 +33,8 @@ pub enum Barrier {
     /// A host, with its port, that is not public.
     Address(String, Scope),
     Tool(String),
+    /// An MCP tool that is not marked read-only, in a run that is.
+    Unmarked(String),
     /// With what showed the need.
     Privilege(String),
 }
@@ -40,7 +42,7 @@ pub enum Barrier {
 impl Barrier {
     pub fn refusal(&self) -> Refusal {
         match self {
-            Self::Write(_) => Refusal::Sandbox,
+            Self::Write(_) | Self::Unmarked(_) => Refusal::Sandbox,
             Self::Credentials(_) => Refusal::Credentials,
             Self::Network | Self::Port(_) => Refusal::Network,
             Self::Address(..) => Refusal::Address,
@@ -69,6 +71,9 @@ impl Barrier {
                 format!("{name} has a {scope} address, which takes --allow-host {name}")
             }
             Self::Tool(name) => format!("this run has no `{name}` without --allow-tool {name}"),
+            Self::Unmarked(id) => {
+                format!("{id} is not marked read-only, so it takes --sandbox workspace-write")
+            }
             Self::Privilege(what) if host.state().settings.options.allow_elevation => {
                 return format!("{what}. `shell` with \"elevate\": true runs a command as root.");
             }

@@ -3,7 +3,7 @@
 use crate::config::RunOptions;
 use crate::error::{Error, Result};
 use crate::model::ToolSpec;
-use crate::text::nearest;
+use crate::text::{self, nearest};
 
 /// These only speak to the host, so a choice of tools keeps them unless they are denied by name.
 const HOSTS: [&str; 5] = ["objective", "ask", "blocked", "discover", "use"];
@@ -15,17 +15,41 @@ const PROFILES: [(&str, &[&str]); 3] = [
 
 /// A denial outranks all else. With neither a profile nor `--allow-tool`, every tool is allowed.
 pub fn allows(options: &RunOptions, tool: &str) -> bool {
-    // A job is a command's.
-    let names = |pattern: &str| fits(pattern, tool) || (tool == "job" && fits(pattern, "shell"));
-    let profile = options
-        .profile
-        .as_deref()
-        .map(|name| profile(options, name).unwrap_or_default());
-    let chosen = profile.is_some() || !options.allow_tool.is_empty();
-    let mut allowed =
-        (profile.into_iter().flatten()).chain(options.allow_tool.iter().map(|it| &**it));
-    !options.deny_tool.iter().any(|it| names(it))
-        && (!chosen || HOSTS.contains(&tool) || allowed.any(names))
+    let chosen = options.profile.is_some() || !options.allow_tool.is_empty();
+    !denies(options, tool)
+        && (!chosen || HOSTS.contains(&tool) || allowed(options).any(|it| names(it, tool)))
+}
+
+pub fn denies(options: &RunOptions, tool: &str) -> bool {
+    options.deny_tool.iter().any(|it| names(it, tool))
+}
+
+/// Whether the run may have any tool of the server with this ID.
+pub fn reaches(options: &RunOptions, server: &str) -> bool {
+    let any = format!("{server}.");
+    allows(options, &any)
+        || (!denies(options, &any) && allowed(options).any(|it| touches(it, server)))
+}
+
+/// Whether the pattern could fit a tool of the server with this ID.
+pub fn touches(pattern: &str, server: &str) -> bool {
+    let start = format!("{}.", server.to_lowercase());
+    fits(pattern, &start) || bare(pattern).starts_with(&start)
+}
+
+pub fn is_for_a_server(pattern: &str) -> bool {
+    let pattern = bare(pattern);
+    (pattern.contains('.') || pattern.contains("__")) && !pattern.starts_with("skill.")
+}
+
+fn allowed(options: &RunOptions) -> impl Iterator<Item = &str> {
+    let profile = (options.profile.as_deref()).and_then(|name| profile(options, name));
+    (profile.into_iter().flatten()).chain(options.allow_tool.iter().map(|it| &**it))
+}
+
+/// A job is a command's.
+fn names(pattern: &str, tool: &str) -> bool {
+    fits(pattern, tool) || (tool == "job" && fits(pattern, "shell"))
 }
 
 /// The tools of a request.
@@ -99,15 +123,18 @@ fn profile<'a>(options: &'a RunOptions, name: &str) -> Option<Vec<&'a str>> {
     built_in.map(|(_, tools)| tools.to_vec()).or_else(own)
 }
 
+/// Other agents write `mcp.SERVER.TOOL` as `mcp__SERVER__TOOL`.
 fn bare(pattern: &str) -> String {
     let pattern = pattern.trim().to_lowercase();
-    pattern.strip_prefix("tool.").unwrap_or(&pattern).into()
+    match pattern.strip_prefix("mcp__") {
+        Some(rest) => format!("mcp.{}", rest.replacen("__", ".", 1)),
+        None => pattern.strip_prefix("tool.").unwrap_or(&pattern).into(),
+    }
 }
 
-/// A pattern may end in `*`.
-fn fits(pattern: &str, tool: &str) -> bool {
+/// A pattern may end in `*`, and a server's ID stands for all of its tools.
+pub fn fits(pattern: &str, tool: &str) -> bool {
     let (pattern, tool) = (bare(pattern), bare(tool));
-    pattern
-        .strip_suffix('*')
-        .map_or(pattern == tool, |start| tool.starts_with(start))
+    let server = (tool.strip_prefix("mcp.")).and_then(|rest| Some(rest.split_once('.')?.0));
+    text::fits(&pattern, &tool) || server.is_some_and(|it| pattern.strip_prefix("mcp.") == Some(it))
 }

@@ -1,0 +1,102 @@
+//! A program that the user has named to serve a run over its stdin and stdout. It runs outside the
+//! sandbox, and is none of the run's background work.
+
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::wait::{WaitPidFlag, waitpid};
+use nix::unistd::{Pid, getpgid};
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::family::{self, Notice};
+use super::platform::{self, Process};
+use crate::secrets::{Redactor, Secrets};
+
+/// How long it has to leave by itself once its stdin is closed.
+const LEAVE: Duration = Duration::from_millis(500);
+const STDERR_BYTES: usize = 600;
+
+/// Dropping it kills its process group.
+pub struct Sidecar {
+    child: Child,
+    group: Pid,
+    stderr: JoinHandle<Vec<u8>>,
+}
+
+pub struct Parting {
+    /// `None` if it had to be stopped.
+    pub status: Option<ExitStatus>,
+    /// The end of it, redacted.
+    pub stderr: String,
+}
+
+impl Sidecar {
+    pub fn start(
+        mut command: Command,
+        secrets: &Secrets,
+    ) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
+        command.env(family::MARK, "mcp").process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        // SAFETY: it makes one system call, and neither allocates nor locks.
+        unsafe { command.pre_exec(platform::die_with_parent) };
+        let mut child = command.stderr(Stdio::piped()).spawn()?;
+        let pipes = child.stdout.take().zip(child.stdin.take());
+        let (Some(pid), Some(pipes), Some(stderr)) = (child.id(), pipes, child.stderr.take())
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let sidecar = Self {
+            child,
+            group: Pid::from_raw(pid as i32),
+            stderr: tokio::spawn(tail(stderr, Redactor::new(secrets))),
+        };
+        Ok((sidecar, pipes))
+    }
+
+    /// Ends it and all that it started, after `hang_up` has closed its stdin.
+    pub async fn end(mut self, hang_up: impl Future<Output = ()>) -> Parting {
+        let group = self.group;
+        let grouped = |it: &Process| getpgid(Some(Pid::from_raw(it.id.pid))) == Ok(group);
+        // A child that has left the group can be traced only while its parent lives.
+        let known = family::find(grouped);
+        hang_up.await;
+        let status = timeout(LEAVE, self.child.wait()).await.ok();
+        let is_ours = |it: &Process| grouped(it) || known.iter().any(|own| own.id == it.id);
+        family::end(Notice::Term, &[group], || family::find(is_ours)).await;
+        let _ = timeout(LEAVE, self.child.wait()).await;
+        // Its orphans have become this process's children.
+        let members = Pid::from_raw(-group.as_raw());
+        while waitpid(members, Some(WaitPidFlag::WNOHANG)).is_ok_and(|it| it.pid().is_some()) {}
+        let stderr = timeout(LEAVE, &mut self.stderr).await.ok();
+        let stderr = stderr.and_then(Result::ok).unwrap_or_default();
+        Parting {
+            status: status.and_then(Result::ok),
+            stderr: console::strip_ansi_codes(String::from_utf8_lossy(&stderr).trim()).into(),
+        }
+    }
+}
+
+impl Drop for Sidecar {
+    fn drop(&mut self) {
+        self.stderr.abort();
+        // Once it has been waited for, its number may be another's.
+        if self.child.id().is_some() {
+            let _ = killpg(self.group, Signal::SIGKILL);
+        }
+    }
+}
+
+async fn tail(mut stderr: ChildStderr, mut redactor: Redactor) -> Vec<u8> {
+    let (mut kept, mut buffer) = (Vec::new(), vec![0; 8192]);
+    while let Ok(read @ 1..) = stderr.read(&mut buffer).await {
+        kept.extend(redactor.push(&buffer[..read]));
+        kept.drain(..kept.len().saturating_sub(STDERR_BYTES));
+    }
+    kept.extend(redactor.finish());
+    kept
+}

@@ -1,0 +1,138 @@
+//! How to reach one MCP server: its definition with the variables filled in.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use reqwest::header::{HeaderName, HeaderValue};
+use url::Url;
+
+use crate::config::mcp::{Definition, Word, expand, place};
+
+pub enum Address {
+    Program {
+        program: PathBuf,
+        args: Vec<String>,
+        env: Vec<(String, String)>,
+        folder: PathBuf,
+    },
+    Http {
+        url: Url,
+        headers: HashMap<HeaderName, HeaderValue>,
+    },
+}
+
+impl Address {
+    pub fn of(definition: &Definition, workspace: &Path) -> Result<Self, String> {
+        let fill = |text: &str| expand(text, workspace);
+        let pairs = |table: &BTreeMap<String, Word>| {
+            let pair = |(name, value): (&String, &Word)| Ok((name.clone(), fill(&value.0)?));
+            table.iter().map(pair).collect::<Result<Vec<_>, String>>()
+        };
+        let kind = definition.r#type.as_deref().unwrap_or_default();
+        let kind = kind.to_lowercase().replace(['-', '_'], "");
+        match (kind.trim(), &definition.command, &definition.url) {
+            ("" | "stdio", Some(command), _) => {
+                let cwd = fill(definition.cwd.as_deref().unwrap_or_default())?;
+                let (folder, command) = (place(workspace, cwd.as_ref()), fill(command)?);
+                let args = definition.args.iter().map(|word| fill(&word.0));
+                Ok(Self::Program {
+                    program: match command.contains('/') {
+                        true => place(&folder, command.trim().as_ref()),
+                        false => command.trim().into(),
+                    },
+                    args: args.collect::<Result<_, _>>()?,
+                    env: pairs(&definition.env)?,
+                    folder,
+                })
+            }
+            ("" | "http" | "streamablehttp", _, Some(url)) => {
+                let url = Url::parse(fill(url)?.trim()).ok();
+                let url = url.filter(|url| ["http", "https"].contains(&url.scheme()));
+                let headers = pairs(&definition.headers)?.into_iter().map(header);
+                Ok(Self::Http {
+                    url: url.ok_or("its `url` is not an http or https URL")?,
+                    headers: headers.collect::<Result<_, _>>()?,
+                })
+            }
+            ("" | "stdio", ..) => Err("it needs a `command`, or a `url` of the type http".into()),
+            ("http" | "streamablehttp", ..) => Err("it needs a `url`".into()),
+            _ => Err("its `type` must be stdio or http; the older sse is not spoken".into()),
+        }
+    }
+
+    /// Without the arguments or the URL's path, where a secret may be.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Program { program, .. } => program.display().to_string(),
+            Self::Http { url, .. } => url.origin().ascii_serialization(),
+        }
+    }
+
+    /// What would keep it from starting, as far as can be told without trying.
+    pub fn obstacle(&self) -> Option<String> {
+        let Self::Program {
+            program,
+            env,
+            folder,
+            ..
+        } = self
+        else {
+            return None;
+        };
+        if !folder.is_dir() {
+            return Some(format!("its `cwd` {} is not a folder", folder.display()));
+        }
+        let found = match program.is_absolute() {
+            true => program.is_file(),
+            false if env.iter().any(|(name, _)| name == "PATH") => true,
+            false => crate::exec::which(&program.to_string_lossy()).is_some(),
+        };
+        (!found).then(|| match program.to_string_lossy().contains(' ') {
+            true => "its `command` is not a program; arguments go in `args`".into(),
+            false => format!("there is no program {}", program.display()),
+        })
+    }
+}
+
+fn header((name, value): (String, String)) -> Result<(HeaderName, HeaderValue), String> {
+    let bad = || format!("its header {name:?} is not valid HTTP");
+    let mut value = HeaderValue::from_str(value.trim()).map_err(|_| bad())?;
+    value.set_sensitive(true);
+    Ok((name.trim().parse().map_err(|_| bad())?, value))
+}
+
+/// Each value of a definition that could be a secret, with the name that it goes by.
+pub fn settings(definition: &Definition, workspace: &Path) -> Vec<(String, String)> {
+    let fill = |text: &str| expand(text, workspace).unwrap_or_default();
+    let env = definition.env.iter();
+    let mut found = Vec::from_iter(env.map(|(name, value)| (name.clone(), fill(&value.0))));
+    for (name, value) in &definition.headers {
+        let token = fill(&value.0)
+            .split_whitespace()
+            .next_back()
+            .map(Into::into);
+        found.push((name.clone(), token.unwrap_or_default()));
+    }
+    let mut flag = None;
+    for arg in definition.args.iter().map(|word| fill(&word.0)) {
+        let named = |name: &str| name.trim_start_matches('-').to_owned();
+        let after = flag.take().unwrap_or_else(|| "argument".into());
+        match arg
+            .split_once('=')
+            .filter(|(name, _)| !name.contains([':', ' ']))
+        {
+            Some((name, value)) => found.push((named(name), value.into())),
+            None if arg.starts_with('-') => flag = Some(named(&arg)),
+            None => found.push((after, arg)),
+        }
+    }
+    if let Some(url) = definition.url.as_deref().map(fill) {
+        found.extend(
+            Url::parse(&url)
+                .iter()
+                .flat_map(|it| it.query_pairs().into_owned()),
+        );
+        found.push(("url".into(), url));
+    }
+    found
+}
