@@ -70,6 +70,14 @@ pub enum Command {
     Mcp(mcp::Args),
     /// Accept the project configuration in .omnius/ and .mcp.json, as it now stands
     Trust(trust::Args),
+    #[command(flatten)]
+    Service(Service),
+}
+
+// Their flags are built only when one is named, so that they cost a one-shot run nothing.
+#[derive(Debug, Subcommand)]
+#[command(defer = true)]
+pub enum Service {
     /// Take tasks from the people and groups that you allow, as a Telegram bot
     Telegram(Box<telegram::Args>),
 }

@@ -25,7 +25,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command};
+use self::args::{Cli, Command, Service};
 use self::exit::Exit;
 use crate::error::Result;
 use crate::exec::shim::Shim;
@@ -66,6 +66,6 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Doctor(args) => doctor::run(args),
         Command::Mcp(args) => mcp::run(args),
         Command::Trust(args) => trust::run(args),
-        Command::Telegram(args) => telegram::run(*args),
+        Command::Service(Service::Telegram(args)) => telegram::run(*args),
     }
 }

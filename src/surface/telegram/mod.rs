@@ -131,6 +131,7 @@ impl<'a> Bot<'a> {
     /// Each job stays in the ledger, and finds its run's result in the journal at the next start.
     async fn close(&mut self, file: &mut LedgerFile) -> Result<()> {
         self.closing.cancel();
+        let has_sends = !self.sends.is_empty();
         let landings = async {
             while let Some(sent) = self.sends.next().await {
                 self.land(sent);
@@ -138,7 +139,11 @@ impl<'a> Bot<'a> {
         };
         let _ = timeout(GRACE, landings).await;
         while self.runs.next().await.is_some() {}
-        file.save(&self.ledger)
+        // After a save that failed, the ledger may mark replies that never went out.
+        match has_sends {
+            true => file.save(&self.ledger),
+            false => Ok(()),
+        }
     }
 
     /// Gives the offset that confirms the updates. An offset is never kept for longer, since after
@@ -182,19 +187,12 @@ impl<'a> Bot<'a> {
     /// The oldest work that there is room for.
     fn due_runs(&mut self) -> Vec<Working<'a>> {
         let mut due = Vec::new();
-        let (
-            api,
-            Setup {
-                desk,
-                max_runs,
-                log,
-                ..
-            },
-        ) = (self.api, self.setup);
+        let (api, desk, log) = (self.api, &self.setup.desk, self.setup.log);
+        let most = self.setup.max_runs;
         for conversation in &mut self.ledger.conversations {
             let (seat, live) = (conversation.seat, &mut self.live);
             let neighbours = live.keys().filter(|it| it.chat == seat.chat).count();
-            let has_room = live.len() < *max_runs && neighbours < max_runs.div_ceil(2);
+            let has_room = live.len() < most && neighbours < most.div_ceil(2);
             if has_room
                 && !live.contains_key(&seat)
                 && let Some(job) = conversation.job(|run| job::told(desk, run))
@@ -204,7 +202,7 @@ impl<'a> Bot<'a> {
                 let run = async move {
                     tokio::select! {
                         biased;
-                        outcome = job::run(desk, seat, job, stop, *log) => (seat, outcome),
+                        outcome = job::run(desk, seat, job, stop, log) => (seat, outcome),
                         never = keep_typing(api, seat) => match never {},
                     }
                 };

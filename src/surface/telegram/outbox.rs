@@ -54,7 +54,8 @@ impl Letter {
 impl Ledger {
     pub fn post(&mut self, letter: Letter) {
         // An album is ten messages, and needs to be told only once that pictures cannot be read.
-        let repeats = |it: &Letter| it.seat == letter.seat && it.parts == letter.parts;
+        let repeats =
+            |it: &Letter| !it.in_flight && it.seat == letter.seat && it.parts == letter.parts;
         let is_repeated_notice = letter.run.is_none() && self.outbox.iter().any(repeats);
         if !letter.parts.is_empty() && !is_repeated_notice {
             self.outbox.push(letter);

@@ -76,20 +76,18 @@ pub fn account(job: &Job, outcome: &Result<Report>) -> String {
 
 fn answer(report: &Report, is_group: bool) -> Option<String> {
     let answer = report.answer.clone().filter(|it| !it.trim().is_empty());
+    if is_group {
+        return answer;
+    }
     let acted = !report.changed_files.is_empty()
         || (report.effects.iter()).any(|effect| effect.state == EffectState::Applied);
     let is_unchecked = acted && report.status == Status::Answered;
-    if is_group {
-        return answer.filter(|_| !is_unchecked);
-    }
     let answer = answer.unwrap_or_else(|| match report.status {
         Status::Verified => "Every check passes.".into(),
         _ => "The model gave no answer.".into(),
     });
     Some(match is_unchecked {
-        true => {
-            answer + "\n\n[Not verified: this made changes, and no check of yours covers them.]"
-        }
+        true => answer + "\n\n[Not verified: this made changes, and the bot has no --check.]",
         false => answer,
     })
 }

@@ -119,3 +119,20 @@ fn a_person_who_blocked_the_bot_is_not_tried_again() {
     assert_eq!(stage.api.calls("sendMessage").len(), 1);
     stage.logs("blocked by the user");
 }
+
+#[test]
+fn a_reply_that_gets_no_connection_is_kept_until_it_does() {
+    let mut stage = Stage::started(&[], [waiting(), Response::text("kept")]);
+    let task = stage.say("work");
+    stage.pid();
+    stage.api = BotApi::new();
+    stage.scratch.write("go", "");
+    stage.logs("has to wait (cannot connect");
+    stage.signal(Signal::SIGTERM);
+    // The new server must know the chat.
+    stage
+        .api
+        .push("edited_message", message(USER, USER, "work"));
+    stage.start(&[]);
+    assert_has(&stage.api.text_for(task), "kept");
+}

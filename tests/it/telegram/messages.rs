@@ -176,3 +176,15 @@ fn an_update_with_a_lower_id_after_a_quiet_week_is_heard() {
     stage.settle();
     assert_eq!(stage.api.texts().len(), 3);
 }
+
+#[test]
+fn an_album_is_told_once_that_pictures_cannot_be_read() {
+    let mut stage = Stage::new([done()]);
+    let photo = json!({"text": null, "photo": [], "caption": "look", "media_group_id": "1"});
+    for _ in 0..10 {
+        stage.send(with(message(USER, USER, ""), photo.clone()));
+    }
+    stage.start(&[]);
+    stage.settle();
+    assert_eq!(stage.api.texts(), ["I can read only text."]);
+}

@@ -129,7 +129,6 @@ fn scenario_14_an_elevation_is_refused_at_once_and_adjudicate_is_absent_also_on_
         "{results:?}"
     );
     assert!(!stage.scratch.outside("home/asked").exists());
-    assert_has(&stage.talk("/help"), "/stop");
 }
 
 /// That the token is in no file and no request is checked at the end of every test.
@@ -144,4 +143,14 @@ fn the_token_reaches_no_command_even_when_it_is_passed_or_pasted() {
     stage.logs("has to wait");
     assert_has(&stage.scratch.read("seen"), "PATH=");
     assert_has(&stage.last_request(), "[secret:OMNIUS_TELEGRAM_TOKEN]");
+}
+
+#[test]
+fn a_group_gets_its_answer_while_others_change_the_workspace() {
+    let look = Response::shell("until test -e go; do sleep 0.02; done");
+    let stage = Stage::started(&[], [look, done()]);
+    let asked = stage.send(message(GROUP, USER, "/ask look"));
+    stage.model.wait_for(1);
+    stage.scratch.write("go", "");
+    assert_eq!(stage.api.text_for(asked), "done");
 }

@@ -115,3 +115,16 @@ fn a_ledger_of_the_first_format_opens() {
     assert_eq!(stage.api.texts(), ["second part", "done"]);
     assert_has(&stage.last_request(), "Task: the stored task");
 }
+
+#[test]
+fn its_help_has_its_own_summary_and_the_flags_of_a_run() {
+    let scratch = Scratch::new();
+    let help = Ran::of(&mut scratch.command(&["telegram", "--help"]))
+        .exits(0)
+        .stdout;
+    assert!(help.starts_with("Take tasks"), "{help}");
+    let shown = Ran::of(&mut scratch.command(&["show", "command.telegram"])).stdout;
+    for page in [help, shown] {
+        assert!(page.contains("--allow-chat <ID>") && page.contains("--check <CMD>"));
+    }
+}
