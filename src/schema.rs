@@ -12,8 +12,21 @@ pub struct Schema(jsonschema::Validator);
 impl Schema {
     /// A `$ref` to a file or a URL is an error, and is never followed.
     pub fn compile(schema: &Value) -> Result<Self, String> {
-        let built = jsonschema::options().offline().build(schema);
+        Self::build(jsonschema::options(), schema)
+    }
+
+    /// Enforces `format` too, which the newer drafts take as a mere note.
+    pub fn compile_with_formats(schema: &Value) -> Result<Self, String> {
+        Self::build(jsonschema::options().should_validate_formats(true), schema)
+    }
+
+    fn build(options: jsonschema::ValidationOptions<'_>, schema: &Value) -> Result<Self, String> {
+        let built = options.offline().build(schema);
         built.map(Self).map_err(|error| describe(&error))
+    }
+
+    pub fn is_keyword(&self, name: &str) -> bool {
+        self.0.draft().is_known_keyword(name)
     }
 
     /// A line for each of the first few errors. None means that the value is valid.

@@ -4,6 +4,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use super::answer;
 use super::snapshot::{self, listing, start_of};
 use crate::config::{Actions, SandboxMode};
 use crate::error::Result;
@@ -139,6 +140,9 @@ fn message(host: &Host, actions: Actions) -> String {
     if actions == Actions::Tools {
         message += &tools::extended::announce(host, &request.task);
     }
+    for attachment in &host.state().conversation.attachments {
+        let _ = writeln!(message, "\n{}", attachment.framed());
+    }
     if let Some(context) = &request.context {
         let _ = writeln!(message, "\n<stdin>\n{}\n</stdin>", context.trim_end());
     }
@@ -148,7 +152,11 @@ fn message(host: &Host, actions: Actions) -> String {
             let _ = write!(message, "\n{text}");
         }
     }
-    message + &protected(host)
+    message += &protected(host);
+    if let Some(schema) = &host.state().settings.options.output_schema {
+        let _ = write!(message, "\n\n{}", answer::demand(schema));
+    }
+    message
 }
 
 fn protected(host: &Host) -> String {

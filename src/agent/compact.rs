@@ -165,8 +165,9 @@ struct Fresh {
 impl Fresh {
     fn of(host: &mut Host) -> Self {
         let request = brief::again(host);
+        let images = host.state().conversation.attached_images();
         let least = Request {
-            messages: &[Message::User(request.clone())],
+            messages: &Vec::from_iter(images.chain([Message::User(request.clone())])),
             ..turn::request(&host.state().conversation)
         };
         Self {

@@ -9,7 +9,10 @@ use super::{End, verify};
 use crate::error::Result;
 use crate::journal::{Key, ReasonKind, Report};
 use crate::model;
-use crate::objective::{Decision, Delivery, Fact, Objection, Offer, Rung, reconcile, suffices};
+use crate::objective::{
+    Decision, Delivery, Fact, Objection, Offer, Rung, needs_no_answer, reconcile,
+};
+use crate::schema::Schema;
 use crate::tools::{self, Host};
 
 /// One process's time with a run. What must outlast it is in the journal.
@@ -23,6 +26,9 @@ pub(super) struct Cycle {
     pub finished: Option<Report>,
     /// Whether the model has been needed yet.
     pub asked: bool,
+    /// Whether it has had a turn with tools.
+    pub worked: bool,
+    pub output_schema: Option<Schema>,
     /// What the model must hear before its next reply.
     pub objection: Option<Objection>,
     /// Replies in a row that could not be used.
@@ -40,9 +46,10 @@ impl Cycle {
                 Decision::NeedsInput => return Ok(End::Question),
                 Decision::ExternallyBlocked(blocker) => return Ok(End::Blocked(blocker)),
                 Decision::NoDelta(Rung::Pause) => return Ok(End::Paused(ReasonKind::NoDelta)),
+                Decision::NoValidAnswer => return Ok(End::Paused(ReasonKind::InvalidAnswer)),
                 Decision::DeliverDue(Delivery::Verified) => return Ok(End::Verified),
                 Decision::DeliverDue(Delivery::Answered) => return Ok(End::Answered),
-                Decision::DeliverDue(_) if !self.asked && suffices(objective) => {
+                Decision::DeliverDue(_) if !self.asked && needs_no_answer(objective) => {
                     return Ok(End::Verified);
                 }
                 Decision::DeliverDue(Delivery::Recall) => self.recall()?,

@@ -1,12 +1,13 @@
 //! The end of a cycle: stop its processes, close its calls, and write the result document.
 
+use super::answer::{self, Delivered};
 use super::cycle::Cycle;
 use super::{End, reason};
 use crate::error::Result;
 use crate::exec::{Notice, Spare, Survivor};
-use crate::journal::{CriterionReport, RESULT_SCHEMA, Report, Status, Step};
+use crate::journal::{CriterionReport, RESULT_SCHEMA, ReasonKind, Report, Status, Step};
 use crate::model::ModelErrorKind;
-use crate::objective::{Fact, suffices, urls};
+use crate::objective::{Fact, needs_no_answer, suffices};
 use crate::tools::{self, Host};
 use crate::{text, workspace};
 
@@ -14,7 +15,7 @@ pub(super) async fn conclude(mut cycle: Cycle, end: End) -> Result<Report> {
     let host = &mut cycle.host;
     let mut end = match end {
         // The work is proven, and only the words about it are missing.
-        End::Paused(_) | End::Provider(_) if suffices(host.objective()) => End::Verified,
+        End::Paused(_) | End::Provider(_) if needs_no_answer(host.objective()) => End::Verified,
         end => end,
     };
     let spare = match end {
@@ -34,8 +35,16 @@ pub(super) async fn conclude(mut cycle: Cycle, end: End) -> Result<Report> {
     if let Err(error) = tools::abandon(host).and_then(|()| host.tend()) {
         end = End::Failed(error);
     }
-    let mut report = report(host, &end, survivors);
-    if !cycle.asked && end.status() == Status::Verified {
+    let offer = (host.objective().offer.as_ref()).filter(|_| end.status().is_final());
+    let answer = offer.map(|it| answer::deliver(host, cycle.output_schema.as_ref(), &it.text));
+    // Since it was offered, a check may have shown a part of it to be a secret.
+    let answer = answer.transpose().unwrap_or_else(|errors| {
+        let recorded = host.observe(&[Fact::Misfit(errors)]);
+        end = recorded.map_or_else(End::Failed, |()| End::Paused(ReasonKind::InvalidAnswer));
+        None
+    });
+    let mut report = report(host, &end, answer, survivors);
+    if !cycle.worked && end.status() == Status::Verified {
         let recorded = cycle.finished.map(|report| report.already_satisfied);
         report.already_satisfied = recorded.unwrap_or(suffices(host.objective()));
     }
@@ -54,7 +63,12 @@ pub(super) async fn conclude(mut cycle: Cycle, end: End) -> Result<Report> {
     ) {
         (_, End::Provider(error)) if error.kind == ModelErrorKind::Usage => Err(error.into()),
         (Ok(()), _) | (_, End::Failed(_)) => Ok(report),
-        (Err(error), _) => Ok(self::report(host, &End::Failed(error), report.processes)),
+        (Err(error), _) => Ok(self::report(
+            host,
+            &End::Failed(error),
+            None,
+            report.processes,
+        )),
     }
 }
 
@@ -73,17 +87,18 @@ impl End {
     }
 }
 
-fn report(host: &mut Host, end: &End, processes: Vec<Survivor>) -> Report {
+fn report(
+    host: &mut Host,
+    end: &End,
+    answer: Option<Delivered>,
+    processes: Vec<Survivor>,
+) -> Report {
     let changed_files = Vec::from_iter(host.close_changes());
     let (status, state, objective) = (end.status(), host.state(), host.objective());
-    let offer = objective.offer.as_ref().filter(|_| status.is_final());
-    let urls = offer.map_or_else(Vec::new, |o| {
-        urls::receipts(objective, &o.text, &state.given)
-    });
-    let answer = offer.map(|offer| match state.settings.options.strict_urls {
-        true => urls::withhold(&offer.text, &urls),
-        false => offer.text.clone(),
-    });
+    let (answer, urls, structured_output) = match answer {
+        Some(Delivered { text, urls, value }) => (Some(text), urls, value),
+        None => Default::default(),
+    };
     let question = objective.question.as_ref();
     let tampered = host.guard.tampered(&state.guarded, &host.guard.scan());
     let tests = changed_files.iter().filter(|path| workspace::is_test(path));
@@ -94,6 +109,7 @@ fn report(host: &mut Host, end: &End, processes: Vec<Survivor>) -> Report {
         run_id: id.clone(),
         status,
         answer,
+        structured_output,
         question: question.map(|question| question.text.clone()),
         resume_token: question.map(|question| question.token.clone()),
         criteria: CriterionReport::all(objective),

@@ -1,6 +1,7 @@
 //! One run of the agent. `start` takes a request or a stopped run up, `cycle` is the loop, and
 //! `finish` turns the way that it ended into the result document.
 
+mod answer;
 mod brief;
 mod children;
 mod compact;
@@ -15,6 +16,7 @@ mod schema;
 mod snapshot;
 mod start;
 mod turn;
+mod unwrap;
 mod verify;
 
 use std::time::Instant;

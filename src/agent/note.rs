@@ -24,6 +24,7 @@ pub fn compose(cycle: &Cycle, decision: Decision) -> Option<String> {
     }
     let lines = [
         cycle.objection.map(|objection| objects(cycle, objection)),
+        cycle.host.objective().misfit.as_deref().map(misfits),
         match uses_schema(&cycle.host) {
             true => task_again(cycle),
             false => open_criteria(cycle),
@@ -55,6 +56,13 @@ fn objects(cycle: &Cycle, objection: Objection) -> String {
         }
     };
     text.into()
+}
+
+fn misfits(errors: &str) -> String {
+    format!(
+        "Your answer is not accepted. Give it again as JSON alone that fits the schema, and \
+         correct this:\n{errors}"
+    )
 }
 
 fn open_criteria(cycle: &Cycle) -> Option<String> {

@@ -67,6 +67,11 @@ fn paused(kind: ReasonKind) -> Reason {
         ReasonKind::MaxTime => bound("--max-time"),
         ReasonKind::MaxTokens => bound("--max-tokens"),
         ReasonKind::MaxCost => bound("--max-cost"),
+        ReasonKind::InvalidAnswer => reason(
+            kind,
+            "the model gave no answer that fits the output schema",
+            Some("resume with advice, a corrected --output-schema or another --model".into()),
+        ),
         ReasonKind::Unmetered => reason(
             kind,
             "the server did not report what its reply used, so the bound cannot be kept",

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::cycle::Cycle;
-use super::note;
+use super::{answer, note, turn};
 use crate::config::mcp::Declared;
-use crate::config::{RunOptions, Source};
+use crate::config::{OutputSchema, RunOptions, Source};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::event::{Event, Sink};
 use crate::exec::{self, Processes, Sandbox, Setup, Site, TempFolder};
 use crate::extensions::Extensions;
-use crate::journal::{Entry, Journal, Key, Request, RunId, Settings, State, Step, Store};
+use crate::journal::{
+    Attachment, Entry, Journal, Key, Request, RunId, Settings, State, Step, Store,
+};
 use crate::model::{self, Model, ModelError, ModelErrorKind};
 use crate::objective::recognise::Recognisers;
 use crate::objective::{Amendment, Fact, Limits, Ruling};
@@ -28,6 +30,8 @@ pub struct Order {
     pub origin: Origin,
     /// Held while the run is live. A new run binds it.
     pub key: Option<Key>,
+    /// With the request or the answer, and as the model will see them.
+    pub attachments: Vec<Attachment>,
     /// As they are recorded.
     pub settings: Settings,
     pub model: model::Settings,
@@ -71,6 +75,8 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
     let finished = earlier.and_then(|state| state.stopped.clone());
     let finished = finished.filter(|report| report.status.is_final());
     let began = cycle_began(options)?;
+    let output_schema = options.output_schema.as_ref().map(OutputSchema::compile);
+    let output_schema = output_schema.transpose()?;
     tools::permit::selection::check(options, tools::specs)?;
     let recognisers = recognisers(&order.effects)?;
     let guard = guard(&root, &store, options, earlier)?;
@@ -98,11 +104,18 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
         },
         false => None,
     };
+    if let Some(error) = (model.as_ref()).and_then(|model| turn::blind(model, &order.attachments)) {
+        let kind = ModelErrorKind::Usage;
+        return Err(ModelError { kind, ..error }.into());
+    }
     let keys: Vec<&str> = order.model.key_variables().collect();
     let secrets = Secrets::around(&root, &keys);
     let extensions = Extensions::new(&root, &order.servers, options, &keys, &secrets)?;
     let hidden = secrets::withheld(&keys, &options.env, options.network);
     let mut entries = announce(earlier, order.settings, began, guarded);
+    if !order.attachments.is_empty() {
+        entries.push(Entry::now(Step::Attached(order.attachments), Vec::new()));
+    }
     let (mut journal, answer) = journal(&store, &root, order.origin, &mut entries, &secrets)?;
     if let Some(key) = order.key.as_ref().filter(|_| !resumed) {
         journal.sync()?;
@@ -162,6 +175,8 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
         resumed,
         finished,
         asked: false,
+        worked: false,
+        output_schema,
         objection: None,
         misses: 0,
         window: Default::default(),
@@ -249,9 +264,14 @@ fn announce(
     });
     let amended = Some(checks(&settings.options)).filter(|new| *new != old);
     let permitted = earlier.filter(|state| !state.settings.options.permits_as(&settings.options));
-    let facts = amended
+    let old = earlier.and_then(|state| state.settings.options.output_schema.as_ref());
+    let shape = (settings.options.output_schema.as_ref())
+        .filter(|new| Some(new.digest()) != old.map(OutputSchema::digest));
+    let told = shape.filter(|_| earlier.is_some_and(|state| state.conversation.briefed));
+    let told = told.map(|schema| Entry::now(Step::Told(answer::demand(schema)), Vec::new()));
+    let facts = (amended.into_iter())
+        .chain(shape.map(|schema| Amendment::Shape(schema.digest())))
         .map(Fact::Amended)
-        .into_iter()
         .chain([began])
         .chain(permitted.map(|_| Fact::Permitted))
         .collect();
@@ -260,10 +280,11 @@ fn announce(
         .model
         .base_url
         .take_if(|url| url.contains(['@', '?']));
-    vec![
+    let entries = [
         Entry::now(Step::Guarded(guarded), Vec::new()),
         Entry::now(Step::Began(Box::new(settings)), facts),
-    ]
+    ];
+    entries.into_iter().chain(told).collect()
 }
 
 /// Passes on what the user has said since the run stopped, if anything.

@@ -2,11 +2,11 @@
 
 use super::cycle::Cycle;
 use super::schema::Attempt;
-use super::{End, brief, note, schema, start};
+use super::{End, answer, brief, note, schema, start};
 use crate::config::Actions;
 use crate::error::Result;
 use crate::event::{Event, Sink};
-use crate::journal::{Conversation, Opening, Step};
+use crate::journal::{Attachment, Conversation, Opening, Step};
 use crate::model::{
     Answered, Message, Model, ModelError, ModelErrorKind, Progress, Request, ToolChoice,
 };
@@ -43,9 +43,16 @@ impl Cycle {
         }
         let objection = self.objection.take();
         let closing = decision == Decision::DeliverDue(Delivery::Closing);
+        self.worked |= !closing;
         let asked = ask(&self.host, &model, closing, self.attempts.take()).await;
         self.host.mind_the_background()?;
         match asked {
+            // A server may turn an image down only now, and then answers without it.
+            Ok(Answered { usage, .. })
+                if let Some(error) = blind(&model, &self.host.state().conversation.attachments) =>
+            {
+                self.missed(ModelError { usage, ..error }, closing)
+            }
             Ok(answered) => self.replied(answered, closing).map(|()| None),
             Err(error) if let ModelErrorKind::Overflow { window } = error.kind => {
                 // The note goes with the conversation, so what it said is said again.
@@ -82,8 +89,11 @@ impl Cycle {
         });
         let mut facts = vec![Fact::TurnBegan { closing }];
         if reply.calls.is_empty() {
-            facts.push(self.offer(text, false));
-        } else if urls::names_a_creation(self.host.objective(), &text) {
+            let misfit = answer::misfit(&self.host, self.output_schema.as_ref(), &text);
+            facts.push(misfit.map_or_else(|| self.offer(text, false), Fact::Misfit));
+        } else if self.output_schema.is_none()
+            && urls::names_a_creation(self.host.objective(), &text)
+        {
             facts.push(Fact::Drafted(text));
         }
         self.host.record(Step::Replied { reply, usage }, &facts)
@@ -117,6 +127,15 @@ impl Cycle {
         }
         Ok(Some(End::Provider(error)))
     }
+}
+
+/// An answer about an image that the model has not seen would be invented.
+pub fn blind(model: &Model, attachments: &[Attachment]) -> Option<ModelError> {
+    let image = attachments.iter().find(|it| it.image().is_some());
+    let (image, name) = (&image.filter(|_| !model.sees_images())?.name, model.name());
+    let message = format!("{name} does not take the attached image {image}");
+    let error = ModelError::new(ModelErrorKind::Rejected, message);
+    Some(error.with_hint("name a model that sees images with --model"))
 }
 
 pub fn uses_schema(host: &Host) -> bool {

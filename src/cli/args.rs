@@ -3,7 +3,8 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
-    adjudicate, discover, doctor, mcp, resume, run, runs, show, telegram, trust, undo, verify,
+    adjudicate, completions, discover, doctor, mcp, resume, run, runs, show, telegram, trust, undo,
+    verify,
 };
 use crate::error::{Error, Result};
 use crate::text::nearest;
@@ -80,4 +81,8 @@ pub enum Command {
 pub enum Service {
     /// Take tasks from the people and groups that you allow, as a Telegram bot
     Telegram(Box<telegram::Args>),
+    /// Print the script that completes omnius's commands and flags in a shell
+    Completions(completions::CompletionsArgs),
+    /// Print the man page, or write one for each command
+    Man(completions::ManArgs),
 }

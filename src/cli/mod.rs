@@ -2,6 +2,7 @@
 
 pub mod adjudicate;
 pub mod args;
+pub mod completions;
 pub mod discover;
 pub mod doctor;
 pub mod exit;
@@ -67,5 +68,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Mcp(args) => mcp::run(args),
         Command::Trust(args) => trust::run(args),
         Command::Service(Service::Telegram(args)) => telegram::run(*args),
+        Command::Completions(args) => completions::completions(args, Cli::command()),
+        Command::Man(args) => completions::man(args, Cli::command()),
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::exit::Exit;
 use super::flags::DeskFlags;
+use super::task::files::FileFlags;
 use super::task::{Output, OutputFlags, stdin};
 use crate::error::{Error, Result};
 use crate::journal::{Journal, Progress, Status, Store};
@@ -29,6 +30,9 @@ pub struct Args {
     token: Option<String>,
 
     #[command(flatten)]
+    files: FileFlags,
+
+    #[command(flatten)]
     output: OutputFlags,
 
     #[command(flatten)]
@@ -47,8 +51,10 @@ pub fn run(args: Args) -> Result<Exit> {
         Some(_) => workspace.resolve()?,
         None => journal.state().settings.workspace.clone(),
     };
-    let (desk, output) = (args.flags.desk_at(workspace)?, Output::new(&args.output));
-    output.run(desk.resume(journal, answer, args.token.as_deref(), output.events())?)
+    let (mut desk, output) = (args.flags.desk_at(workspace)?, Output::new(&args.output));
+    desk.options.output_schema = args.files.output_schema()?;
+    let prepared = desk.resume(journal, answer, args.token.as_deref(), output.events())?;
+    output.run(prepared.attach(args.files.attachments()?)?)
 }
 
 fn answer_text(given: String) -> Result<String> {

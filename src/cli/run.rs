@@ -2,6 +2,7 @@
 
 use super::exit::Exit;
 use super::flags::DeskFlags;
+use super::task::files::FileFlags;
 use super::task::stdin::{self, StdinFlags};
 use super::task::{Output, OutputFlags};
 use crate::error::{Error, Result};
@@ -31,6 +32,9 @@ pub struct Args {
     stdin: StdinFlags,
 
     #[command(flatten)]
+    files: FileFlags,
+
+    #[command(flatten)]
     output: OutputFlags,
 
     #[command(flatten)]
@@ -38,8 +42,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let (desk, output) = (args.flags.desk()?, Output::new(&args.output));
+    let (mut desk, output) = (args.flags.desk()?, Output::new(&args.output));
     let text = task_text(&args.words)?;
+    desk.options.output_schema = args.files.output_schema()?;
+    let attachments = args.files.attachments()?;
     let input = match args.words == ["-"] {
         true => None,
         false => stdin::read(&args.stdin)?,
@@ -52,6 +58,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let task = Task {
         text,
         input,
+        attachments,
         key: args.key.clone().map(|name| KeyName { name, scope }),
         follows: args.follow_up.then(|| newest(&desk)).transpose()?,
     };

@@ -189,6 +189,11 @@ fn lines(entry: &Entry) -> Vec<String> {
     let short = |text: &str| one_line(text, 140);
     let mut lines = match &entry.step {
         Step::Requested(request) => vec![format!("task: {}", short(&request.task))],
+        Step::Attached(files) => Vec::from_iter(
+            files
+                .iter()
+                .map(|it| format!("attached: {}", short(&it.name))),
+        ),
         Step::Chose { model, .. } => vec![format!("using {model}")],
         Step::Told(text) => vec![format!("told: {}", short(text))],
         Step::Child(agent, ChildStep::Ended { text, .. }) => {

@@ -5,6 +5,7 @@ mod file;
 pub mod mcp;
 mod money;
 mod options;
+mod output_schema;
 pub mod provider;
 mod span;
 pub mod trust;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 pub use file::{Folder, Source};
 pub use money::{Cost, Price};
 pub use options::{Actions, Effort, ModelOptions, RunOptions, SandboxMode};
+pub use output_schema::OutputSchema;
 pub use span::Span;
 pub use web::{AllowedHost, Engine, WebSearch};
 

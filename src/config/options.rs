@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
 use super::money::{Cost, Price};
+use super::output_schema::OutputSchema;
 use super::provider::{self, Provider};
 use super::span::Span;
 use super::web::{AllowedHost, WebSearch};
@@ -144,6 +145,11 @@ pub struct RunOptions {
     /// Withhold each URL in the answer that has no receipt
     #[arg(long, help_heading = "Proof")]
     pub strict_urls: bool,
+
+    /// The schema itself, so that a run resumes without its file.
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<OutputSchema>,
 
     /// Pause after this many replies of the model [default: 200]
     #[arg(long, value_name = "N", help_heading = "Bounds")]
@@ -293,6 +299,7 @@ impl RunOptions {
             protect: list(self.protect, lower.protect),
             check_timeout: self.check_timeout.or(lower.check_timeout),
             strict_urls: self.strict_urls || lower.strict_urls,
+            output_schema: self.output_schema.or(lower.output_schema),
             max_turns: self.max_turns.or(lower.max_turns),
             max_time: self.max_time.or(lower.max_time),
             max_tokens: self.max_tokens.or(lower.max_tokens),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::attachment::Attachment;
 use super::child::ChildStep;
 use super::history::Summary;
 use super::report::Report;
@@ -42,6 +43,8 @@ impl Entry {
 pub enum Step {
     /// A request. A run that follows up another holds that one's entries before this.
     Requested(Request),
+    /// Files that came with the request, or with an answer.
+    Attached(Vec<Attachment>),
     /// A process takes the run up.
     Began(Box<Settings>),
     /// The model is opened. Its URL is without credentials.

@@ -57,7 +57,7 @@ impl Key {
             })?;
         if let Some(Binding { run, .. }) = binding.as_ref().filter(|b| b.request != request) {
             return Err(Error::usage(format!(
-                "the key {name:?} belongs to run {run}, which had another task, stdin or checks"
+                "the key {name:?} belongs to run {run}, which had another task, stdin, attachments or checks"
             ))
             .hint("use a new key for a new request"));
         }

@@ -1,5 +1,6 @@
 //! A run's journal: append-only JSON lines, with one file and one lock a run.
 
+mod attachment;
 mod child;
 mod entry;
 mod history;
@@ -19,6 +20,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use serde::Serialize;
 
+pub use self::attachment::{Attachment, Content};
 pub use self::child::{Child, ChildStep};
 pub use self::entry::{Entry, Opening, Request, Settings, Step};
 pub use self::history::{Moment, Summary};

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::RunId;
 use crate::exec::Survivor;
@@ -43,6 +44,9 @@ pub struct Report {
     pub run_id: RunId,
     pub status: Status,
     pub answer: Option<String>,
+    /// The answer as a value, in a run with an output schema that exits 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub structured_output: Option<Value>,
     pub question: Option<String>,
     pub resume_token: Option<String>,
     pub criteria: Vec<CriterionReport>,
@@ -66,6 +70,12 @@ pub struct Report {
     pub resume: Option<String>,
 }
 
+impl Report {
+    pub fn has_output_schema(&self) -> bool {
+        self.criteria.iter().any(CriterionReport::is_shape)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reason {
     pub kind: ReasonKind,
@@ -85,6 +95,8 @@ pub enum ReasonKind {
     /// A bound on tokens or cost is set, and the server reports no usage.
     Unmetered,
     NoDelta,
+    /// No answer fitted the output schema.
+    InvalidAnswer,
     /// The answer to the question will bear on an effect.
     Question,
     /// The model reported a blocker.
@@ -138,7 +150,29 @@ impl CriterionReport {
                 .map(|receipt| receipt.verdict)),
             replaced: criterion.replaced.clone(),
         };
-        objective.contract.criteria().map(report).collect()
+        let (status, outcome) = match (&objective.offer, &objective.misfit) {
+            (Some(_), _) => (Standing::Satisfied, Some(Verdict::Passed)),
+            (None, misfit) => (
+                Standing::Open,
+                misfit.as_ref().map(|_| Verdict::ArtifactFailed),
+            ),
+        };
+        let shape = objective.contract.shape().map(|shape| Self {
+            status,
+            outcome,
+            ..report(shape)
+        });
+        objective
+            .contract
+            .criteria()
+            .map(report)
+            .chain(shape)
+            .collect()
+    }
+
+    /// Whether it is the output schema, the one criterion of the user's that is no command.
+    pub fn is_shape(&self) -> bool {
+        self.source == Source::User && self.check.is_none()
     }
 }
 

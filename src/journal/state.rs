@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
+use super::attachment::{Attachment, Content};
 use super::child::{Child, ChildStep};
 use super::entry::{Opening, Request, Settings, Step};
 use super::history::{History, Moment};
@@ -53,6 +54,8 @@ pub struct State {
 pub struct Conversation {
     pub opening: Option<Opening>,
     pub messages: Vec<Message>,
+    /// This run's. Every fresh start of the conversation shows them again.
+    pub attachments: Vec<Attachment>,
     /// The model has been given this run's request.
     pub briefed: bool,
     /// Calls with no result yet.
@@ -88,6 +91,7 @@ impl State {
                 self.given.push(text.clone());
                 self.history.moments.push(Moment::User(text.clone()));
             }
+            (Fact::Misfit(errors), _) => self.last_failure = Some(errors.clone()),
             (Fact::TurnBegan { .. }, _) => self.turns += 1,
             (Fact::Returned(action), Step::Returned { text, .. })
                 if action.outcome.shows_a_blocker() =>
@@ -106,6 +110,14 @@ impl State {
     fn step(&mut self, step: Step) {
         match step {
             Step::Requested(request) => self.begin(request),
+            Step::Attached(attachments) => {
+                for attachment in attachments {
+                    if let Content::Text(text) = &attachment.content {
+                        self.given.push(text.clone());
+                    }
+                    self.conversation.attach(attachment);
+                }
+            }
             Step::Began(settings) => {
                 self.settings = *settings;
                 self.before_cycle = (self.turns, self.usage);
@@ -245,6 +257,7 @@ impl State {
         self.objective = earlier.objective;
         self.conversation = Conversation {
             briefed: false,
+            attachments: Vec::new(),
             inherited: earlier.conversation.messages.len(),
             ..earlier.conversation
         };
@@ -263,13 +276,30 @@ impl Conversation {
         self.results.get(id.index()).map(String::as_str)
     }
 
+    pub fn attached_images(&self) -> impl Iterator<Item = Message> {
+        let images = self.attachments.iter().filter_map(Attachment::image);
+        images.cloned().map(Message::Image)
+    }
+
+    /// Before the model is briefed, it waits for the opening message.
+    fn attach(&mut self, attachment: Attachment) {
+        if self.briefed {
+            let image = attachment.image().cloned();
+            self.messages.extend(image.map(Message::Image));
+            self.tell(attachment.framed());
+        }
+        self.attachments.push(attachment);
+    }
+
     fn restart(&mut self, message: String, with_images: bool) {
+        let attached = Vec::from_iter(self.attached_images());
         let newest_first = std::mem::take(&mut self.messages).into_iter().rev();
         let unseen =
             newest_first.take_while(|it| with_images && !matches!(it, Message::Assistant(_)));
         self.messages
-            .extend(unseen.filter(|it| matches!(it, Message::Image(_))));
+            .extend(unseen.filter(|it| matches!(it, Message::Image(_)) && !attached.contains(it)));
         self.messages.reverse();
+        self.messages.splice(..0, attached);
         // It is all that is left of the runs before, so a new opening must not replace it.
         self.inherited = self.messages.len() + 1;
         self.counted = None;
@@ -282,6 +312,7 @@ impl Conversation {
             self.messages.truncate(self.inherited);
         }
         self.briefed = true;
+        self.messages.extend(Vec::from_iter(self.attached_images()));
         self.push(Message::User(message), true);
     }
 

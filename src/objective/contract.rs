@@ -8,6 +8,8 @@ use super::id::{CriterionId, EffectId};
 use super::intent::Probe;
 use crate::digest::Digest;
 
+const SHAPE: &str = "the answer is JSON that fits the output schema";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
@@ -63,6 +65,8 @@ pub enum Amendment {
         check: Vec<String>,
         until: Vec<String>,
     },
+    /// The answer must fit the output schema with this digest, in place of any before.
+    Shape(Digest),
     /// Words of the user after the request, with the question that they answer.
     Said {
         text: String,
@@ -98,6 +102,7 @@ pub enum Proposal {
 pub struct Contract {
     pub request: Option<Digest>,
     criteria: Vec<Criterion>,
+    shape: Option<CriterionId>,
     pub exclusions: Vec<String>,
     pub unknowns: Vec<String>,
     /// Every amendment so far; their number is the contract's version.
@@ -112,9 +117,15 @@ impl Contract {
         }
     }
 
-    /// The criteria in force.
+    /// The criteria of the work that are in force.
     pub fn criteria(&self) -> impl Iterator<Item = &Criterion> + Clone {
-        self.criteria.iter().filter(|c| !c.withdrawn)
+        (self.criteria.iter()).filter(|c| !c.withdrawn && Some(c.id) != self.shape)
+    }
+
+    /// That the answer fits the output schema. It stands apart because it vouches for no file and
+    /// no effect: it lifts no blocker, and ends no work.
+    pub fn shape(&self) -> Option<&Criterion> {
+        self.criteria.get(self.shape?.index())
     }
 
     pub fn criterion(&self, id: CriterionId) -> Option<&Criterion> {
@@ -125,7 +136,10 @@ impl Contract {
         self.amendments.push(amendment.clone());
         match amendment {
             Amendment::Checks { check, until } => self.set_checks(check, until),
-            Amendment::Said { .. } => {}
+            Amendment::Shape(_) if self.shape.is_none() => {
+                self.shape = Some(self.add(Source::User, SHAPE, None).id);
+            }
+            Amendment::Shape(_) | Amendment::Said { .. } => {}
             Amendment::Reachable {
                 effect,
                 description,
@@ -146,7 +160,7 @@ impl Contract {
 
     fn set_checks(&mut self, check: &[String], until: &[String]) {
         for criterion in &mut self.criteria {
-            criterion.withdrawn |= criterion.source == Source::User;
+            criterion.withdrawn |= criterion.source == Source::User && criterion.verifier.is_some();
         }
         // A command given twice, or as both kinds, is one criterion.
         for command in until.iter().chain(check) {

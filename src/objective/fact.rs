@@ -70,6 +70,8 @@ pub enum Fact {
     /// Text beside a call, kept in case no answer follows.
     Drafted(String),
     Offered(Offer),
+    /// An answer missed the output schema in these ways, and so was never offered.
+    Misfit(String),
     /// The offered answer went back to the model.
     Declined,
     /// The run finished, so nothing before this was going round in circles.

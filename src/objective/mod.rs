@@ -23,7 +23,7 @@ pub use convergence::{Convergence, Limits, Rung, fingerprint};
 pub use fact::{Action, Claim, Fact, Offer, Outcome, Question, Refusal};
 pub use id::{CriterionId, EffectId, EvidenceId};
 pub use ledger::{Effect, EffectState, Fate, Ledger, Made, ProcessId, Ruling};
-pub use reconcile::{Blocker, Decision, Delivery, Objection, reconcile, suffices};
+pub use reconcile::{Blocker, Decision, Delivery, Objection, needs_no_answer, reconcile, suffices};
 pub use signal::Signal;
 pub use state::Objective;
 pub use verification::{Receipt, Verdict};

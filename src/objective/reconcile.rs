@@ -8,6 +8,8 @@ use super::state::Objective;
 
 /// How many turns without tools the model gets to give its answer.
 const CLOSING_TURNS: u8 = 2;
+/// How many answers in a row may miss the output schema.
+const MOST_MISFITS: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -19,6 +21,8 @@ pub enum Decision {
     NeedsInput,
     ExternallyBlocked(Blocker),
     NoDelta(Rung),
+    /// The model gives no answer that fits the output schema.
+    NoValidAnswer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +64,10 @@ pub fn reconcile(objective: &Objective) -> Decision {
     if objective.claim.is_some() {
         return Decision::ExternallyBlocked(Blocker::Claimed);
     }
+    if objective.misfits >= MOST_MISFITS {
+        let blocker = obstacle(objective, false).filter(|_| !suffices(objective));
+        return blocker.map_or(Decision::NoValidAnswer, Decision::ExternallyBlocked);
+    }
     if let Some(criterion) = due(objective) {
         return Decision::VerifyDue(criterion);
     }
@@ -85,6 +93,11 @@ pub fn reconcile(objective: &Objective) -> Decision {
 pub fn suffices(objective: &Objective) -> bool {
     let mut users = of_source(objective, Source::User);
     users.clone().any(|c| c.sufficient) && users.all(|c| objective.holds(c))
+}
+
+/// Whether the run may end as verified with no answer, which an output schema never allows.
+pub fn needs_no_answer(objective: &Objective) -> bool {
+    suffices(objective) && objective.contract.shape().is_none()
 }
 
 pub(super) fn all_hold(objective: &Objective) -> bool {
@@ -134,6 +147,7 @@ fn judge(objective: &Objective, offer: &Offer) -> Decision {
         None if offer.changed && !objective.has_a_check() && !objective.reminded => {
             Decision::Decline(Objection::Unchecked)
         }
+        None if objective.contract.shape().is_some() => Decision::DeliverDue(Delivery::Verified),
         None => Decision::DeliverDue(Delivery::Answered),
     }
 }
@@ -144,8 +158,10 @@ fn wind_up(objective: &Objective, suffices: bool) -> Decision {
         Decision::DeliverDue(Delivery::Closing)
     } else if objective.candidate().is_some() {
         Decision::DeliverDue(Delivery::Recall)
-    } else if suffices {
+    } else if needs_no_answer(objective) {
         Decision::DeliverDue(Delivery::Verified)
+    } else if suffices {
+        Decision::NoValidAnswer
     } else {
         let blocker = obstacle(objective, false).filter(|_| objective.declined);
         blocker.map_or(Decision::NoDelta(Rung::Pause), Decision::ExternallyBlocked)

@@ -36,6 +36,10 @@ pub struct Objective {
     /// The effect that the model last declared of each command.
     pub declared: BTreeMap<Digest, EffectId>,
     pub offer: Option<Offer>,
+    /// How the model's last reply missed the output schema.
+    pub misfit: Option<String>,
+    /// Such answers in this cycle, since the last that fitted.
+    pub(super) misfits: u8,
     pub question: Option<Question>,
     pub claim: Option<Claim>,
     pub(super) receipts: BTreeMap<CriterionId, Receipt>,
@@ -72,6 +76,7 @@ impl Objective {
             Fact::Ruled(ruling) => self.ledger.hear(*ruling),
             Fact::TurnBegan { closing } => {
                 self.in_turn = true;
+                self.misfit = None;
                 self.declined = false;
                 self.closing_turns = if *closing { self.closing_turns + 1 } else { 0 };
             }
@@ -98,6 +103,7 @@ impl Objective {
             Fact::Verified(receipt) => return self.verified(receipt),
             Fact::Drafted(text) => self.candidate = Some((text.clone(), self.revision)),
             Fact::Offered(offer) => self.offered(offer),
+            Fact::Misfit(errors) => return self.misfitted(errors),
             Fact::Declined => return self.decline(),
             Fact::Asked(question) => {
                 self.question = Some(question.clone());
@@ -209,7 +215,7 @@ impl Objective {
             self.offer = None;
         }
         self.in_turn = false;
-        self.closing_turns = 0;
+        (self.closing_turns, self.misfits) = (0, 0);
         self.declined = false;
         resumed.then_some(Signal::Resumed)
     }
@@ -228,6 +234,7 @@ impl Objective {
                 (self.question, self.offer, self.candidate) = (None, None, None);
                 self.convergence.forget();
             }
+            Amendment::Shape(_) => (self.offer, self.candidate, self.misfit) = (None, None, None),
             Amendment::Reachable { .. } => self.urgent.extend(newest),
             Amendment::Proposed(Proposal::Criterion {
                 verifier: Some(verifier),
@@ -355,11 +362,21 @@ impl Objective {
             self.touch();
         }
         self.offer = Some(offer.clone());
+        self.misfits = 0;
         self.candidate = (!offer.recalled).then(|| (offer.text.clone(), self.revision));
         // A probe is cheap, and what it looks at changes with no call.
         let probed = |c: &&Criterion| matches!(c.verifier, Some(Verifier::Probe(_)));
         let probes = self.contract.criteria().filter(probed);
         self.urgent.extend(probes.map(|c| c.id));
+    }
+
+    fn misfitted(&mut self, errors: &str) -> Option<Signal> {
+        (self.misfit, self.offer, self.candidate) = (Some(errors.into()), None, None);
+        self.misfits = self.misfits.saturating_add(1);
+        // These have a bound of their own, so they do not use up the turns for closing.
+        self.closing_turns = self.closing_turns.saturating_sub(1);
+        self.in_turn = false;
+        Some(Signal::AnswerDeclined)
     }
 
     /// An answer that keeps failing in the same way is a repeated action like any other.

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::input;
+use super::{attach, input};
 use crate::agent::{Order, Origin};
-use crate::config::{Config, ModelOptions, RunOptions};
+use crate::config::{Config, ModelOptions, OutputSchema, RunOptions};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::event::Sink;
-use crate::journal::{self, Journal, Key, Report, Request, RunId, Settings, Store};
+use crate::journal::{self, Attachment, Journal, Key, Report, Request, RunId, Settings, Store};
 use crate::model::{self, Audience};
 use crate::secrets::Secrets;
 
@@ -33,6 +33,7 @@ pub struct Task {
     pub text: String,
     /// Context, such as stdin.
     pub input: Option<Vec<u8>>,
+    pub attachments: Vec<Attachment>,
     pub key: Option<KeyName>,
     /// The run whose conversation and effects it goes on from. If that is unfinished, it resumes.
     pub follows: Option<Journal>,
@@ -48,6 +49,16 @@ pub enum Prepared {
     Order(Box<Order>),
     /// The run waits for an answer, and none was given.
     Waiting(Box<Report>),
+}
+
+impl Prepared {
+    /// Sends files along with the request or the answer.
+    pub fn attach(mut self, attachments: Vec<Attachment>) -> Result<Self> {
+        if let Self::Order(order) = &mut self {
+            attach::to(order, attachments)?;
+        }
+        Ok(self)
+    }
 }
 
 impl Desk {
@@ -83,14 +94,15 @@ impl Desk {
             if !is_finished(&earlier) {
                 // To fork a run that can still resume would give its effects two ledgers.
                 let words = Vec::from_iter([request.task].into_iter().chain(request.context));
-                return self.go_on(earlier, Some(words.join("\n\n")), None, events);
+                let prepared = self.go_on(earlier, Some(words.join("\n\n")), None, events)?;
+                return prepared.attach(task.attachments);
             }
             let model = earlier.state().settings.model.clone();
             settings = self.over(Settings { model, ..settings });
             after = journal::read(earlier.path())?.entries;
         }
         let origin = Origin::New { id, request, after };
-        Ok(self.order(origin, settings, key, events))
+        (self.order(origin, settings, key, events)).attach(task.attachments)
     }
 
     /// Goes on with a run that stopped, in this desk's workspace.
@@ -129,7 +141,7 @@ impl Desk {
     fn key(&self, key: &KeyName, task: &Task, options: &RunOptions) -> Result<Key> {
         let place = self.workspace.as_os_str().as_encoded_bytes();
         let scope = key.scope.as_ref().map_or(place, String::as_bytes);
-        let request = identity(&task.text, task.input.as_deref(), options);
+        let request = identity(task, options);
         Key::take(&self.store, scope, &key.name, request)
     }
 
@@ -163,6 +175,7 @@ impl Desk {
             store: self.store.clone(),
             origin,
             key,
+            attachments: Vec::new(),
             settings,
             model,
             effects: self.config.effects.clone(),
@@ -207,14 +220,20 @@ fn refuse_untrusted_proof(config: &Config) -> Result<()> {
     }
 }
 
-/// What makes two requests under one key the same request.
-fn identity(task: &str, input: Option<&[u8]>, options: &RunOptions) -> Digest {
+/// What makes two requests under one key the same request. An attachment counts by its content
+/// alone, since a pipe or a temporary file has a new name each time.
+fn identity(task: &Task, options: &RunOptions) -> Digest {
     let set =
         |commands: &[String]| Digest::of_parts(std::collections::BTreeSet::from_iter(commands));
-    Digest::of_parts([
-        Digest::of(task),
-        Digest::of(input.unwrap_or_default()),
+    let parts = [
+        Digest::of(&task.text),
+        Digest::of(task.input.as_deref().unwrap_or_default()),
         set(&options.check),
         set(&options.until),
-    ])
+    ];
+    // Keys are stored, so what is absent adds no part.
+    let attachments = (!task.attachments.is_empty())
+        .then(|| Digest::of_parts(task.attachments.iter().map(Attachment::data)));
+    let schema = options.output_schema.as_ref().map(OutputSchema::digest);
+    Digest::of_parts(parts.into_iter().chain(attachments).chain(schema))
 }

@@ -1,6 +1,7 @@
 //! The ways in to a run. Each turns its input into an order at the [`Desk`], and the run's events
 //! into its output. None has a loop of its own.
 
+pub mod attach;
 mod desk;
 mod input;
 pub mod telegram;

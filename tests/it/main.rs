@@ -13,6 +13,7 @@ mod providers;
 mod run;
 mod safety;
 mod schemas;
+mod scripting;
 mod sub_agents;
 mod support;
 mod telegram;

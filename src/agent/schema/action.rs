@@ -1,7 +1,7 @@
 //! The JSON actions, and the call that each stands for.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use crate::journal::State;
 use crate::model::{Call, CallId, Reply};
@@ -32,7 +32,8 @@ pub enum Action {
         reason: String,
     },
     Answer {
-        text: String,
+        /// A string, or the value that an output schema asks for.
+        text: Value,
     },
 }
 
@@ -53,7 +54,11 @@ impl Action {
         let (name, arguments) = match self {
             Self::Answer { text } => {
                 return Reply {
-                    text,
+                    text: match text {
+                        Value::String(text) => text,
+                        _ if state.settings.options.output_schema.is_some() => text.to_string(),
+                        _ => String::new(),
+                    },
                     ..Reply::default()
                 };
             }

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::action::Action;
 use super::attempts::Attempt;
+use super::guide;
 use crate::agent::snapshot;
 use crate::model::Message;
 use crate::objective::Rung;
@@ -13,7 +14,9 @@ pub fn schema(host: &Host, closing: bool, attempt: Option<&Attempt>) -> Value {
     let (objective, text) = (host.objective(), || json!({"type": "string"}));
     let failing = objective.is_failing();
     let stuck = objective.convergence.rung() >= Some(Rung::Alternate);
-    let answer = action("answer", [("text", text())]);
+    let wanted = host.state().settings.options.output_schema.as_ref();
+    let wanted = wanted.and_then(|schema| guide::of(&schema.0));
+    let answer = action("answer", [("text", wanted.unwrap_or_else(text))]);
     if closing {
         return json!({"anyOf": [answer]});
     }

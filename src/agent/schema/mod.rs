@@ -3,6 +3,7 @@
 
 mod action;
 mod attempts;
+mod guide;
 mod menu;
 
 use serde::Deserialize;

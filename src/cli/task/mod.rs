@@ -1,5 +1,6 @@
 //! What `run` and `resume` share: their flags, and one cycle of the agent with its output.
 
+pub mod files;
 mod progress;
 pub mod stdin;
 pub mod summary;
@@ -104,6 +105,12 @@ impl Output {
         }
         let words = report.answer.as_ref().or(report.question.as_ref());
         let printed = match self.format {
+            Format::Text if let Some(value) = &report.structured_output => out::json(value),
+            // Whoever reads stdout expects JSON there, so a question goes to stderr.
+            Format::Text if report.has_output_schema() && report.question.is_some() => {
+                words.inspect(|question| out::note(question));
+                Ok(())
+            }
             Format::Text => words.map_or(Ok(()), |words| out::text(words)),
             Format::Json => out::json(report),
             Format::StreamJson => out::json(&Last { report }),

@@ -102,15 +102,21 @@ fn criterion(criterion: &CriterionReport) -> Vec<String> {
 fn cautions(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
     if report.already_satisfied {
-        lines.push(
-            "already satisfied: every --until passed at the start, so no model was called".into(),
-        );
+        let spared = match report.has_output_schema() {
+            true => "no tool ran",
+            false => "no model was called",
+        };
+        lines.push(format!(
+            "already satisfied: every --until passed at the start, so {spared}"
+        ));
     }
     let acted = report
         .effects
         .iter()
         .any(|effect| effect.state == EffectState::Applied);
-    if report.status == Status::Answered && (acted || !report.changed_files.is_empty()) {
+    let vouches = |it: &CriterionReport| it.source != Source::Model && !it.is_shape();
+    let unchecked = report.status.is_final() && !report.criteria.iter().any(vouches);
+    if unchecked && (acted || !report.changed_files.is_empty()) {
         let what = if acted { "the outside world" } else { "files" };
         lines.push(format!(
             "warning: not verified: the run changed {what}, and no check of yours was run (see --check)"
