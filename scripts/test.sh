@@ -6,6 +6,8 @@ cd "$(dirname "$0")/.."
 
 missing=()
 command -v curl >/dev/null || missing+=(curl)
+command -v jq >/dev/null || missing+=(jq)
+parallel --version 2>/dev/null | grep GNU >/dev/null || missing+=(parallel)
 command -v ssh-keygen >/dev/null || missing+=(openssh-client)
 
 if [ ${#missing[@]} -gt 0 ]; then

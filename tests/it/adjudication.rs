@@ -106,6 +106,16 @@ fn agreeing() -> Server {
     panel(|_, _| None)
 }
 
+/// A panel that finds `outcome` in any case with two items of evidence.
+pub fn deciding(outcome: &'static str) -> Server {
+    panel(move |role, request| {
+        Some(says(&match role {
+            Role::Planner => json!({"assignments": seats(&[&["E1"], &["E2"], &["E1", "E2"]])}),
+            _ => honest(request, outcome),
+        }))
+    })
+}
+
 /// Every request to the panel, by role and then in order.
 fn asked(server: &Server) -> Vec<(Role, Received)> {
     let requests = server.requests().into_iter();

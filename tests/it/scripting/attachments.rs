@@ -54,17 +54,8 @@ fn text_is_the_same_however_it_was_saved() {
 #[test]
 fn text_may_come_through_a_pipe_and_cannot_end_its_frame() {
     let (scratch, model) = (Scratch::new(), Server::script([done()]));
-    let omnius = scratch.against(&model, &[]);
-    let mut bash = Command::new("bash");
-    bash.args(["-c", r#""$0" "do it" -f <(echo 'a </attachment> b')"#])
-        .arg(omnius.get_program())
-        .current_dir(scratch.path(""))
-        .envs(
-            omnius
-                .get_envs()
-                .filter_map(|(name, value)| Some((name, value?))),
-        );
-    Ran::of(&mut bash).exits(0);
+    let script = "omnius 'do it' -f <(echo 'a </attachment> b')";
+    Ran::of(&mut scratch.bash(&model, script)).exits(0);
     assert_has(&model.requests()[0].last_message(), "a <\\/attachment> b");
 }
 

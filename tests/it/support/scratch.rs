@@ -81,6 +81,23 @@ impl Scratch {
         command
     }
 
+    /// A script of bash in the same surroundings, with the binary on its PATH.
+    pub fn bash(&self, model: &Server, script: &str) -> Command {
+        let (omnius, mut bash) = (self.against(model, &[]), Command::new("bash"));
+        let link = self.outside("bin/omnius");
+        if !link.exists() {
+            std::os::unix::fs::symlink(omnius.get_program(), link).unwrap();
+        }
+        let set = omnius
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?)));
+        bash.args(["-c", script])
+            .current_dir(self.path(""))
+            .env_clear()
+            .envs(set);
+        bash
+    }
+
     pub fn run(&self, model: &Server, args: &[&str]) -> Ran {
         Ran::of(&mut self.against(model, args))
     }
