@@ -71,6 +71,10 @@ pub enum Command {
     Mcp(mcp::Args),
     /// Accept the project configuration in .omnius/ and .mcp.json, as it now stands
     Trust(trust::Args),
+    /// Print the script that completes omnius's commands and flags in a shell
+    Completions(completions::CompletionsArgs),
+    /// Print the man page, or write one for each command
+    Man(completions::ManArgs),
     #[command(flatten)]
     Service(Service),
 }
@@ -81,8 +85,4 @@ pub enum Command {
 pub enum Service {
     /// Take tasks from the people and groups that you allow, as a Telegram bot
     Telegram(Box<telegram::Args>),
-    /// Print the script that completes omnius's commands and flags in a shell
-    Completions(completions::CompletionsArgs),
-    /// Print the man page, or write one for each command
-    Man(completions::ManArgs),
 }
