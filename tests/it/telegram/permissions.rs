@@ -154,3 +154,22 @@ fn a_group_gets_its_answer_while_others_change_the_workspace() {
     stage.scratch.write("go", "");
     assert_eq!(stage.api.text_for(asked), "done");
 }
+
+#[test]
+fn an_mcp_server_is_started_for_a_private_chat_and_never_for_a_group() {
+    let call = || Response::call("use", json!({"id": "mcp.notes.add", "arguments": {}}));
+    let mut stage = Stage::new([call(), done(), call(), done()]);
+    stage
+        .scratch
+        .script("../bin/notes", "env > \"$HOME/started\"");
+    let config = "[mcp.notes]\ncommand = 'notes'";
+    stage
+        .scratch
+        .write("../home/.config/omnius/config.toml", config);
+    stage.start(&["--allow-tool", "mcp.notes.*"]);
+    ask_in_group(&stage);
+    assert_has(&results(&stage.model)[0], "refused");
+    assert!(!stage.scratch.outside("home/started").exists());
+    stage.talk("add a note");
+    assert_has(&stage.scratch.read("../home/started"), "PATH=");
+}
