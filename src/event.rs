@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::config::Grant;
 use crate::objective::{CriterionId, EffectId, EffectState, EvidenceId, Outcome, Rung, Verdict};
 
 pub type Sink = Arc<dyn Fn(Event) + Send + Sync>;
@@ -71,9 +72,37 @@ pub enum Event<'a> {
         answered: bool,
         text: &'a str,
     },
-    /// A command is about to run as root. Until its result, the terminal may be asking for a password.
+    /// A command is about to run as root. The terminal may be asking for a password.
     Elevating {
         command: &'a str,
+    },
+    /// The privilege was granted, and the command is still running.
+    Elevated,
+    /// The sandbox stood in a call's way, and would not with this flag.
+    Refused {
+        id: EvidenceId,
+        #[schemars(with = "String")]
+        grant: &'a Grant,
+    },
+    /// `write` or `edit` changed a file. The texts are empty for one that is large or not UTF-8.
+    Edited {
+        path: &'a str,
+        #[serde(skip)]
+        before: &'a str,
+        #[serde(skip)]
+        after: &'a str,
+    },
+    /// A step of an adjudication, by the host, the planner, a seat or the judge.
+    Hearing {
+        role: &'a str,
+        stage: Stage,
+        text: &'a str,
+    },
+    /// A criterion is new, or has begun or ceased to hold.
+    Criterion {
+        criterion: CriterionId,
+        description: &'a str,
+        holds: bool,
     },
     Effect {
         id: EffectId,
@@ -101,4 +130,28 @@ pub enum Event<'a> {
     NoDelta {
         rung: Rung,
     },
+}
+
+/// What the text of a hearing's step is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// What the record holds.
+    Admitted,
+    /// A seat's focus.
+    Seated,
+    /// Reasoning that nothing has checked yet, or why a request is tried again.
+    Working,
+    Found,
+    /// Why a reply was not valid.
+    Failed,
+    /// The outcome of a ruling that stands.
+    Ruled,
+    /// That ruling's reasoning.
+    Explained,
+    Dissented,
+    /// Why there is no verdict.
+    Held,
+    /// The receipt's path.
+    Filed,
 }

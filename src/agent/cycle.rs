@@ -40,7 +40,9 @@ pub(super) struct Cycle {
 
 impl Cycle {
     pub async fn run(&mut self) -> Result<End> {
+        let mut reported = Vec::new();
         loop {
+            self.host.report_criteria(&mut reported);
             let objective = self.host.objective();
             match reconcile(objective) {
                 Decision::NeedsInput => return Ok(End::Question),

@@ -11,7 +11,7 @@ use crate::objective::{Fact, needs_no_answer, suffices};
 use crate::tools::{self, Host};
 use crate::{text, workspace};
 
-pub(super) async fn conclude(mut cycle: Cycle, end: End) -> Result<Report> {
+pub(super) async fn conclude(mut cycle: Cycle, end: End, on_stop: Notice) -> Result<Report> {
     let host = &mut cycle.host;
     let mut end = match end {
         // The work is proven, and only the words about it are missing.
@@ -28,6 +28,7 @@ pub(super) async fn conclude(mut cycle: Cycle, end: End) -> Result<Report> {
     // What a job writes as it shuts down would change the files that the checks have vouched for.
     let notice = match end {
         End::Verified => Notice::None,
+        End::Interrupted => on_stop,
         _ => Notice::Term,
     };
     host.extensions.close().await;

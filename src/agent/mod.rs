@@ -44,7 +44,7 @@ enum End {
 
 /// Runs one cycle, until the host ends it or `stop` is ready. An error means that nothing ran.
 pub async fn run(order: Order, stop: impl Future<Output = ()>) -> Result<Report> {
-    let stop = stop.shared();
+    let (stop, on_stop) = (stop.shared(), order.on_stop);
     let mut cycle = start::begin(order, stop.clone()).await?;
     let out_of_time = reach(cycle.deadline);
     let end = tokio::select! {
@@ -53,7 +53,7 @@ pub async fn run(order: Order, stop: impl Future<Output = ()>) -> Result<Report>
         () = out_of_time => End::Paused(ReasonKind::MaxTime),
         end = cycle.run() => end.unwrap_or_else(End::Failed),
     };
-    finish::conclude(cycle, end).await
+    finish::conclude(cycle, end, on_stop).await
 }
 
 async fn reach(deadline: Option<Instant>) {

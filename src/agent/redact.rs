@@ -36,6 +36,10 @@ fn pass(event: Event, sink: &Sink, secrets: &Secrets) {
         | Event::AgentReply { text, .. }
         | Event::AgentResult { text, .. }
         | Event::Elevating { command: text }
+        | Event::Hearing { text, .. }
+        | Event::Criterion {
+            description: text, ..
+        }
         | Event::Retry { cause: text, .. }
         | Event::Effect { target: text, .. }
         | Event::Check {
@@ -49,6 +53,10 @@ fn pass(event: Event, sink: &Sink, secrets: &Secrets) {
         } => {
             (first, second) = (secrets.redact(description), secrets.redact(text));
             (*description, *text) = (&first, &second);
+        }
+        Event::Edited { before, after, .. } => {
+            (first, second) = (secrets.redact(before), secrets.redact(after));
+            (*before, *after) = (&first, &second);
         }
         Event::Call { arguments, .. } => {
             scrubbed = secrets.scrubbed(*arguments);

@@ -40,6 +40,8 @@ pub struct Order {
     /// The MCP servers of the configuration.
     pub servers: Vec<Declared>,
     pub events: Sink,
+    /// What its processes get when the run is stopped.
+    pub on_stop: exec::Notice,
 }
 
 pub enum Origin {

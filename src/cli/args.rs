@@ -12,7 +12,9 @@ use crate::text::nearest;
 /// The agent that a script can trust.
 #[derive(Debug, Parser)]
 #[command(name = "omnius", version, args_conflicts_with_subcommands = true)]
-#[command(override_usage = "omnius \"<task>\" [OPTIONS]\n       omnius <COMMAND>")]
+#[command(
+    override_usage = "omnius \"<task>\" [OPTIONS]\n       omnius [OPTIONS]           an interactive session, on a terminal\n       omnius <COMMAND>"
+)]
 #[command(
     after_help = "`omnius discover \"<what you want to do>\"` finds the command or guide for it."
 )]
@@ -42,6 +44,7 @@ impl Cli {
             Some((word, near)) => Err(Error::usage(format!("there is no command {word:?}")).hint(
                 format!("did you mean `omnius {near}`? For a task, write `omnius run {word:?}`"),
             )),
+            None if self.run.opens_a_session() => Ok(Command::Interactive(Box::new(self.run))),
             None => Ok(Command::Run(Box::new(self.run))),
         }
     }
@@ -51,6 +54,8 @@ impl Cli {
 pub enum Command {
     /// Run one task; the word `run` may be left out
     Run(Box<run::Args>),
+    #[command(skip)]
+    Interactive(Box<run::Args>),
     /// Go on with a run that stopped, or answer its question
     Resume(Box<resume::Args>),
     /// List runs, or show one

@@ -27,7 +27,7 @@ const MIN_TEXT_WIDTH: usize = 24;
 /// The starting points of a user's catalog are its first entries.
 const FIRST_ENTRIES: usize = 20;
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// What you want to do, in your own words. Without it, the starting points are listed
     #[arg(allow_hyphen_values = true)]
@@ -52,7 +52,7 @@ pub struct Args {
 }
 
 /// Which catalog a command reads.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Source {
     /// Use this JSON array of entries in place of omnius's own catalog
     #[arg(long, value_name = "FILE", conflicts_with = "mcp_config")]
@@ -61,7 +61,22 @@ pub struct Source {
     place: Place,
 }
 
+impl From<Place> for Source {
+    fn from(place: Place) -> Self {
+        Self {
+            catalog: None,
+            place,
+        }
+    }
+}
+
 impl Source {
+    /// All that there is to search.
+    fn whole(&self) -> Result<Catalog> {
+        self.extended()?
+            .map_or_else(|| self.open(), |it| it.catalog())
+    }
+
     pub fn is_embedded(&self) -> bool {
         self.catalog.is_none()
     }
@@ -112,19 +127,12 @@ struct Found {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let catalog = match args.source.extended()? {
-        Some(extended) => extended.catalog()?,
-        None => args.source.open()?,
-    };
-    let found = find(&catalog, &args)?;
+    let found = find(&args.source.whole()?, &args)?;
     if args.json {
         out::json(&found)?;
     }
     let Some(best) = found.results.first() else {
-        let browse = args.source.command("discover", None);
-        return Err(Error::failed("no match").hint(format!(
-            "say it in other words, or see what there is with `{browse}`"
-        )));
+        return Err(no_match(&args.source.command("discover", None)));
     };
     if !args.json {
         match terminal_width() {
@@ -137,6 +145,24 @@ pub fn run(args: Args) -> Result<Exit> {
         }
     }
     Ok(Exit::Success)
+}
+
+/// What `/discover` shows in a session.
+pub fn page(source: Source, need: &str) -> Result<String> {
+    let args = Args {
+        need: Some(need.into()),
+        source,
+        ..Args::default()
+    };
+    let found = find(&args.source.whole()?, &args)?;
+    let best = found.results.first().ok_or_else(|| no_match("/discover"))?;
+    let table = table(&found, terminal_width().unwrap_or(MAX_WIDTH));
+    Ok(format!("{table}\nNext: /show {}", best.id))
+}
+
+fn no_match(browse: &str) -> Error {
+    let hint = format!("say it in other words, or see what there is with `{browse}`");
+    Error::failed("no match").hint(hint)
 }
 
 /// The width to fill, if stdout is a terminal.

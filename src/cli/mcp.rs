@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 /// Where servers and skills are looked for.
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct Place {
     #[command(flatten)]
     pub workspace: WorkspaceFlag,

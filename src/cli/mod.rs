@@ -8,6 +8,7 @@ pub mod doctor;
 pub mod exit;
 pub mod extended;
 pub mod flags;
+pub mod interactive;
 pub mod mcp;
 pub mod out;
 pub mod resume;
@@ -57,6 +58,7 @@ fn dispatch(command: Command) -> Result<Exit> {
     }
     match command {
         Command::Run(args) => run::run(*args),
+        Command::Interactive(args) => interactive::run(*args),
         Command::Resume(args) => resume::run(*args),
         Command::Runs(args) => runs::run(args),
         Command::Undo(args) => undo::run(args),

@@ -1,5 +1,6 @@
 //! The only writers to stdout and stderr.
 
+use std::cell::RefCell;
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Context;
@@ -7,6 +8,11 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::text::printable;
+
+thread_local! {
+    /// The notes so far, while they are kept from stderr.
+    static NOTES: RefCell<Option<String>> = const { RefCell::new(None) };
+}
 
 /// Prints text and a final newline. A pipe gets the exact text; a terminal gets no raw escapes.
 pub fn text(text: &str) -> Result<()> {
@@ -39,5 +45,17 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 
 /// Prints a line on stderr. There is nowhere to report a failure to do so.
 pub fn note(text: &str) {
-    let _ = io::stderr().write_all([&printable(text), "\n"].concat().as_bytes());
+    let line = [&printable(text), "\n"].concat();
+    NOTES.with_borrow_mut(|notes| match notes {
+        Some(notes) => notes.push_str(&line),
+        None => _ = io::stderr().write_all(line.as_bytes()),
+    });
+}
+
+/// A page with its notes at the top, for a session, which alone may write to its terminal.
+pub fn with_notes(page: impl FnOnce() -> Result<String>) -> Result<String> {
+    NOTES.set(Some(String::new()));
+    let page = page();
+    let notes = NOTES.take().unwrap_or_default();
+    Ok(notes + &page?)
 }

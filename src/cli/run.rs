@@ -1,10 +1,13 @@
 //! `omnius "<task>"` and `omnius run`: start a run, or go on with the one that its key names.
 
+use std::io::IsTerminal;
+
 use super::exit::Exit;
 use super::flags::DeskFlags;
 use super::task::files::FileFlags;
 use super::task::stdin::{self, StdinFlags};
 use super::task::{Output, OutputFlags};
+use super::waiting;
 use crate::error::{Error, Result};
 use crate::journal::Journal;
 use crate::surface::{Desk, KeyName, Prepared, Task};
@@ -18,7 +21,7 @@ pub struct Args {
 
     /// Follow up this workspace's newest run, with its conversation and its effects
     #[arg(long = "continue", conflicts_with = "key")]
-    follow_up: bool,
+    pub follow_up: bool,
 
     /// Idempotency key: the same key and request again resumes the run, or gives its result
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -38,7 +41,18 @@ pub struct Args {
     output: OutputFlags,
 
     #[command(flatten)]
-    flags: DeskFlags,
+    pub flags: DeskFlags,
+}
+
+impl Args {
+    /// No task, a person at a terminal, and no flag that is meant for one task.
+    pub fn opens_a_session(&self) -> bool {
+        let bare = self.words.is_empty()
+            && self.key.is_none()
+            && self.output.are_unset()
+            && self.files.are_unset();
+        bare && waiting::audience().is_attended() && std::io::stdout().is_terminal()
+    }
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -92,7 +106,7 @@ fn task_text(words: &[String]) -> Result<String> {
     Ok(text.trim().into())
 }
 
-fn newest(desk: &Desk) -> Result<Journal> {
+pub fn newest(desk: &Desk) -> Result<Journal> {
     let workspace = &desk.workspace;
     let newest = desk.store.newest(workspace).ok_or_else(|| {
         Error::usage(format!(

@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::exit::Exit;
 use super::flags::WorkspaceFlag;
 use super::out;
-use super::task::{describe_call, summary};
 use crate::error::Result;
 use crate::journal::{
     self, ChildStep, CriterionReport, EffectReport, Entry, Listed, Report, Step, Store,
 };
 use crate::objective::{Fact, Signal};
+use crate::surface::summary::{self, describe_call};
 use crate::text::{count, one_line, printable};
 
 #[derive(Debug, clap::Args)]

@@ -60,18 +60,42 @@ pub fn run(
     grammar: fn() -> clap::Command,
     tools: fn() -> Vec<ToolSpec>,
 ) -> Result<Exit> {
-    let (mut catalog, mut extended) = (args.source.open()?, None);
-    let name = args.id.join(" ");
-    let mut found = catalog.get(&name)?;
+    let shown = look_up(&args.source, &args.id.join(" "), grammar, tools)?;
+    if args.json {
+        out::json(&shown)?;
+    } else {
+        out::styled(&shown.page(terminal_width()))?;
+    }
+    Ok(Exit::Success)
+}
+
+/// What `/show` shows in a session.
+pub fn page(
+    source: &Source,
+    name: &str,
+    grammar: fn() -> clap::Command,
+    tools: fn() -> Vec<ToolSpec>,
+) -> Result<String> {
+    Ok(look_up(source, name, grammar, tools)?.page(terminal_width()))
+}
+
+fn look_up(
+    source: &Source,
+    name: &str,
+    grammar: fn() -> clap::Command,
+    tools: fn() -> Vec<ToolSpec>,
+) -> Result<Shown> {
+    let (mut catalog, mut extended) = (source.open()?, None);
+    let mut found = catalog.get(name)?;
     // No server or skill can take a name of omnius's own.
     if found.is_none()
-        && let Some(more) = args.source.extended()?
+        && let Some(more) = source.extended()?
     {
         catalog = extended.insert(more).catalog()?;
-        found = catalog.get(&name)?;
+        found = catalog.get(name)?;
     }
     let Some(mut entry) = found else {
-        return Err(unknown(&catalog, &args.source, &name)?);
+        return Err(unknown(&catalog, source, name)?);
     };
     let mut shown = Shown {
         parameters: extended.and_then(|extended| extended.complete(&mut entry)),
@@ -80,16 +104,11 @@ pub fn run(
     };
     // A user's `tool.shell` is not omnius's.
     match shown.entry.kind.as_str() {
-        "command" if args.source.is_embedded() => shown.add_flags(grammar()),
-        "tool" if args.source.is_embedded() => shown.add_schema(tools()),
+        "command" if source.is_embedded() => shown.add_flags(grammar()),
+        "tool" if source.is_embedded() => shown.add_schema(tools()),
         _ => {}
     }
-    if args.json {
-        out::json(&shown)?;
-    } else {
-        out::styled(&shown.page(terminal_width()))?;
-    }
-    Ok(Exit::Success)
+    Ok(shown)
 }
 
 fn unknown(catalog: &Catalog, source: &Source, name: &str) -> Result<Error> {

@@ -16,7 +16,7 @@ use crate::undo::{self, Archive, Later, Limit, Plan, Record};
 
 const MOST_NAMES: usize = 50;
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Args {
     /// The run's ID
     #[arg(required_unless_present = "last")]
@@ -101,6 +101,35 @@ fn open(store: &Store, path: PathBuf, workspace: &WorkspaceFlag) -> Result<Opene
 }
 
 pub fn run(args: Args) -> Result<Exit> {
+    let outcome = carry_out(&args)?;
+    match args.json {
+        true => out::json(&outcome)?,
+        false => out::text(&render(&outcome))?,
+    }
+    Ok(if outcome.failed.is_empty() {
+        Exit::Success
+    } else {
+        Exit::Failed
+    })
+}
+
+/// What `/undo` does in a session, with the flags that were typed after it.
+pub fn page(run: &RunId, flags: &str) -> Result<String> {
+    let args = Args {
+        run: Some(run.to_string()),
+        keep_edited: flags == "--keep-edited",
+        force: flags == "--force",
+        ..Args::default()
+    };
+    if !(flags.is_empty() || args.keep_edited || args.force) {
+        return Err(Error::usage(
+            "/undo takes --keep-edited, --force or nothing",
+        ));
+    }
+    Ok(render(&carry_out(&args)?))
+}
+
+fn carry_out(args: &Args) -> Result<Outcome> {
     let store = Store::open()?;
     let path = match &args.run {
         Some(id) => store.find(id)?,
@@ -147,7 +176,7 @@ pub fn run(args: Args) -> Result<Exit> {
         .own()
         .iter()
         .map(EffectReport::from);
-    let outcome = Outcome {
+    Ok(Outcome {
         schema: "omnius.undo.v1",
         run_id: journal.id.clone(),
         restored: undone.restored,
@@ -159,15 +188,6 @@ pub fn run(args: Args) -> Result<Exit> {
             .filter(|effect| effect.state != EffectState::Absent)
             .collect(),
         saved: undone.saved,
-    };
-    match args.json {
-        true => out::json(&outcome)?,
-        false => out::text(&render(&outcome))?,
-    }
-    Ok(if outcome.failed.is_empty() {
-        Exit::Success
-    } else {
-        Exit::Failed
     })
 }
 

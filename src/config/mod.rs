@@ -2,6 +2,7 @@
 
 pub mod dirs;
 mod file;
+mod grant;
 pub mod mcp;
 mod money;
 mod options;
@@ -14,6 +15,7 @@ mod web;
 use std::path::{Path, PathBuf};
 
 pub use file::{Folder, Source};
+pub use grant::Grant;
 pub use money::{Cost, Price};
 pub use options::{Actions, Effort, ModelOptions, RunOptions, SandboxMode};
 pub use output_schema::OutputSchema;

@@ -5,9 +5,10 @@
 read -rt 0 && exit 1
 cd "$1" || exit 126
 : >"$2"
-exec 3<&0 </dev/null
+# The shell's own notice that the job is done is no part of the output.
+exec 3<&0 </dev/null 2>/dev/null
 set -m
-"$3" -c -- "$4" 3<&- &
+"$3" -c -- "$4" 3<&- 2>&1 &
 job=$!
 (
     trap '' TERM HUP
@@ -17,7 +18,6 @@ job=$!
 ) >/dev/null 2>&1 &
 watcher=$!
 set +m
-exec 2>/dev/null
 wait "$job"
 status=$?
 kill -KILL -- "-$watcher" "-$job"

@@ -15,11 +15,14 @@ pub const MARK: &str = "OMNIUS_JOB";
 
 /// How long a process has between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(2);
+const BRIEF_GRACE: Duration = Duration::from_millis(80);
 
 /// What a process gets before KILL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notice {
     Term,
+    /// TERM, and only a moment to act on it: a person is waiting.
+    Brief,
     None,
 }
 
@@ -63,22 +66,20 @@ pub(super) async fn end(notice: Notice, groups: &[Pid], living: impl Fn() -> Vec
         }
     };
     let mut left = living();
-    send(
-        if notice == Notice::Term {
-            Signal::SIGTERM
-        } else {
-            Signal::SIGKILL
-        },
-        &left,
-    );
+    let (first, grace) = match notice {
+        Notice::Term => (Signal::SIGTERM, GRACE),
+        Notice::Brief => (Signal::SIGTERM, BRIEF_GRACE),
+        Notice::None => (Signal::SIGKILL, GRACE),
+    };
+    send(first, &left);
     // A stopped process cannot act on TERM.
     send(Signal::SIGCONT, &left);
     let start = Instant::now();
     // Not even KILL ends a process that is stuck in the kernel, so the wait has a bound.
-    while !left.is_empty() && start.elapsed() < 2 * GRACE {
-        sleep((start.elapsed() / 4).clamp(Duration::from_millis(1), GRACE / 40)).await;
+    while !left.is_empty() && start.elapsed() < grace + GRACE {
+        sleep((start.elapsed() / 4).clamp(Duration::from_millis(1), grace / 40)).await;
         left = living();
-        if start.elapsed() >= GRACE {
+        if start.elapsed() >= grace {
             send(Signal::SIGKILL, &left);
         }
     }

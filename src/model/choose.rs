@@ -56,6 +56,14 @@ pub(super) async fn choose(
     from_ollama(settings, environment).await
 }
 
+/// Whether this is `PROVIDER/NAME`, of a provider that is known.
+pub fn check_name(name: &str, settings: &Settings) -> Result<(), ModelError> {
+    match split(name, settings)? {
+        (provider, _) if provider.eq_ignore_ascii_case(LOCAL) => Ok(()),
+        (provider, _) => provider::find(settings, provider).map(drop),
+    }
+}
+
 fn split<'a>(name: &'a str, settings: &Settings) -> Result<(&'a str, &'a str), ModelError> {
     let (provider, model) = name.split_once('/').unwrap_or((name, ""));
     if !provider.is_empty() && !model.is_empty() && !name.contains(char::is_control) {

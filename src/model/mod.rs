@@ -31,6 +31,7 @@ mod think;
 mod transport;
 mod written_calls;
 
+pub use choose::check_name;
 pub use client::{Answered, Progress};
 pub use console::{Audience, Console, Meter};
 pub use conversation::{

@@ -9,6 +9,7 @@ use crate::config::{Config, ModelOptions, OutputSchema, RunOptions};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::event::Sink;
+use crate::exec::Notice;
 use crate::journal::{self, Attachment, Journal, Key, Report, Request, RunId, Settings, Store};
 use crate::model::{self, Audience};
 use crate::secrets::Secrets;
@@ -181,6 +182,7 @@ impl Desk {
             effects: self.config.effects.clone(),
             servers: self.config.mcp.clone(),
             events,
+            on_stop: Notice::Term,
         }))
     }
 }

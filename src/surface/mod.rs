@@ -4,8 +4,12 @@
 pub mod attach;
 mod desk;
 mod input;
+pub mod interactive;
+mod signals;
+pub mod summary;
 pub mod telegram;
 mod thread;
 
 pub use self::desk::{Desk, KeyName, Prepared, Task};
+pub use self::signals::{Signal, Signals};
 pub use self::thread::{Running, block_on, spawn, spawn_until};

@@ -13,12 +13,12 @@ use super::done::{Done, Ran};
 use super::host::Host;
 use crate::adjudication::admission::{Frozen, Resolver, ToolResult, freeze, open_regular};
 use crate::adjudication::case::{Case, EvidenceId};
-use crate::adjudication::proceedings::{Hold, Status};
+use crate::adjudication::proceedings::{Hold, Role, Status};
 use crate::adjudication::record::canonical_hash;
 use crate::adjudication::{self, Bench, Court, DEFAULT_CONCURRENCY, Heard};
 use crate::config::SandboxMode;
 use crate::error::Result;
-use crate::event::Event;
+use crate::event::{Event, Stage};
 use crate::journal::Step;
 use crate::model::{Model, ToolSpec};
 use crate::objective::Outcome;
@@ -63,6 +63,7 @@ pub async fn run(host: &mut Host, mut case: Case) -> Ran {
     let action = canonical_hash(&frozen.record);
     let done = match hear(host, model, frozen).await? {
         Ok(heard) => {
+            announce(host, &heard);
             let text = &format!("receipt: {}", heard.path.display());
             host.emit(Event::Notice { text });
             Done::new(outcome(&heard), describe(host, &heard))
@@ -92,6 +93,9 @@ async fn hear(host: &mut Host, model: Model, frozen: Frozen) -> Result<Result<He
     let shared = Mutex::new((host, Ok(())));
     let events = |event: adjudication::Event<'_>| {
         let (host, journaled) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((role, stage, text)) = event.step() {
+            report(host, role, stage, &text);
+        }
         if let Some(text) = &event.line() {
             host.emit(Event::Notice { text });
         }
@@ -106,6 +110,28 @@ async fn hear(host: &mut Host, model: Model, frozen: Frozen) -> Result<Result<He
     let heard = court.hear(frozen, &events, stop.cancelled()).await;
     let (_, journaled) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
     journaled.map(|()| heard)
+}
+
+fn report(host: &Host, role: Role, stage: Stage, text: &str) {
+    let role = &role.to_string();
+    host.emit(Event::Hearing { role, stage, text });
+}
+
+/// Reports how the case ended.
+fn announce(host: &Host, heard: &Heard) {
+    let decision = &heard.receipt.decision;
+    if let Some(ruling) = heard.receipt.verdict() {
+        report(host, Role::Judge, Stage::Ruled, &ruling.outcome);
+        report(host, Role::Judge, Stage::Explained, &ruling.reasoning);
+    } else if let Some(obstacle) = heard.obstacle() {
+        report(host, Role::Host, Stage::Held, &obstacle);
+    }
+    for dissent in &decision.dissent {
+        let text = format!("{}: {}", dissent.outcome, dissent.reasoning);
+        report(host, Role::Seat(dissent.seat), Stage::Dissented, &text);
+    }
+    let receipt = workspace::name(&host.root, &heard.path);
+    report(host, Role::Host, Stage::Filed, &receipt);
 }
 
 /// A case that the model wrote badly is no blocker.

@@ -7,7 +7,7 @@ use super::done::{Done, Ran};
 use super::host::Host;
 use super::permit::privilege;
 use super::placeholders;
-use super::write::{load, store};
+use super::write::{load, shown, store};
 use crate::digest::Digest;
 use crate::model::ToolSpec;
 use crate::workspace::edit::{Miss, replace};
@@ -40,9 +40,17 @@ pub fn run(host: &mut Host, args: Args) -> Ran {
         let old = placeholders::for_file(host, &args.old, &content)?;
         let new = placeholders::for_file(host, &args.new, &content)?;
         let edited = replace(&content, &old, &new).map_err(|miss| failed(explain(miss)))?;
+        let before = shown(&content).map(String::from);
         drop(content);
         let summary = format!("edited {} at line {}", args.path, edited.line);
-        store(host, action, &path, &edited.content, summary)
+        store(
+            host,
+            action,
+            &path,
+            before.as_deref(),
+            &edited.content,
+            summary,
+        )
     };
     edit()
         .map(|done| done.of(action))

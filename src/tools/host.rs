@@ -15,7 +15,7 @@ use crate::journal::{Journal, ReasonKind, State, Step, Store};
 use crate::model::{Model, Usage};
 use crate::objective::intent::Footprint;
 use crate::objective::recognise::Recognisers;
-use crate::objective::{EffectId, Fact, Fate, Objective, Plan, admit};
+use crate::objective::{CriterionId, EffectId, Fact, Fate, Objective, Plan, admit};
 use crate::secrets::Secrets;
 use crate::undo::Watch;
 use crate::workspace::{self, Guard};
@@ -53,6 +53,22 @@ impl Host {
 
     pub fn warn(&self, text: &str) {
         self.emit(Event::Warning { text });
+    }
+
+    /// Reports each criterion that does not stand as it was last `reported`.
+    pub fn report_criteria(&self, reported: &mut Vec<(CriterionId, bool)>) {
+        let (objective, earlier) = (self.objective(), std::mem::take(reported));
+        for criterion in objective.contract.criteria() {
+            let holds = objective.holds(criterion);
+            reported.push((criterion.id, holds));
+            if !earlier.contains(&(criterion.id, holds)) {
+                self.emit(Event::Criterion {
+                    criterion: criterion.id,
+                    description: &criterion.description,
+                    holds,
+                });
+            }
+        }
     }
 
     /// How many bytes of a result the model gets: about a tenth of a small context.

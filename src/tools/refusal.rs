@@ -41,7 +41,7 @@ pub fn explain(host: &Host, refusal: Refusal) -> String {
         | Refusal::Address
         | Refusal::Tool
         | Refusal::Privilege => "the run's permissions do not allow it.".into(),
-        Refusal::Network => Barrier::Network.explain(host),
+        Refusal::Network => Barrier::Network.meet(host),
     }
 }
 

@@ -142,7 +142,11 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
             return Ok(Done::failed(format!("the command did not start: {cause}")));
         }
     };
-    let end = wait(host, &mut job, &mut tracker, args).await?;
+    let watch = privilege::watch(elevation.as_ref(), host.events.clone());
+    let end = tokio::select! {
+        end = wait(host, &mut job, &mut tracker, args) => end?,
+        never = watch => match never {},
+    };
     if elevation.is_some_and(|elevation| !elevation.was_granted()) {
         tracker.never_ran(host)?;
         return Ok(privilege::not_granted(&report(host, job, end, None).text));

@@ -11,10 +11,14 @@ use super::host::Host;
 use super::permit::privilege;
 use super::placeholders;
 use crate::digest::Digest;
+use crate::event::Event;
 use crate::model::ToolSpec;
 use crate::objective::Plan;
 use crate::objective::intent::Footprint;
 use crate::workspace::{self, edit};
+
+/// A larger file is reported without its text.
+const MOST_SHOWN: usize = 1 << 20;
 
 #[derive(Deserialize)]
 pub struct Args {
@@ -50,7 +54,7 @@ pub fn run(host: &mut Host, args: Args) -> Ran {
             false => ", with the BOM or CRLF that it had",
         };
         let summary = format!("wrote {} ({} bytes{kept})", args.path, content.len());
-        let mut done = store(host, action, &path, &content, summary)?;
+        let mut done = store(host, action, &path, shown(old), &content, summary)?;
         done.rewrote = Some(Digest::of(path.as_os_str().as_encoded_bytes()));
         Ok(done)
     };
@@ -69,11 +73,17 @@ pub(super) fn load(path: &Path) -> io::Result<Vec<u8>> {
     std::fs::read(path)
 }
 
+/// The content as an event carries it, if it does.
+pub(super) fn shown(content: &[u8]) -> Option<&str> {
+    (content.len() <= MOST_SHOWN).then(|| str::from_utf8(content).ok())?
+}
+
 /// The part that `write` and `edit` share: admit, journal, save.
 pub(super) fn store(
     host: &mut Host,
     action: Digest,
     path: &Path,
+    before: Option<&str>,
     content: &[u8],
     summary: String,
 ) -> Ran {
@@ -87,6 +97,13 @@ pub(super) fn store(
     host.preserve(path);
     let name = workspace::name(&host.root, path);
     workspace::save(path, content).map_err(|cause| privilege::failure(host, &name, &cause))?;
+    let (before, after) = before.zip(shown(content)).unwrap_or_default();
+    host.secrets.mind_content(path, before.as_bytes());
+    host.emit(Event::Edited {
+        path: &name,
+        before,
+        after,
+    });
     let mut done = Done::ok(summary);
     if host.guard.covers(&name) {
         done.text += ". This file is protected: no check counts until it is as it was.";

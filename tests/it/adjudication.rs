@@ -4,6 +4,7 @@ mod agent;
 mod batch;
 mod held;
 mod input;
+mod live;
 mod quotes;
 mod receipts;
 mod requests;

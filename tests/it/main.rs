@@ -3,6 +3,7 @@
 mod adjudication;
 mod catalog;
 mod doctor;
+mod interactive;
 #[cfg(feature = "local")]
 mod local;
 mod long_tasks;

@@ -28,6 +28,10 @@ pub struct FileFlags {
 }
 
 impl FileFlags {
+    pub fn are_unset(&self) -> bool {
+        self.file.is_empty() && self.output_schema.is_none()
+    }
+
     pub fn attachments(&self) -> Result<Vec<Attachment>> {
         let mut attachments = Vec::new();
         for path in &self.file {

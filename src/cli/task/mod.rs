@@ -3,7 +3,6 @@
 pub mod files;
 mod progress;
 pub mod stdin;
-pub mod summary;
 
 use std::sync::Arc;
 
@@ -11,7 +10,6 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use self::progress::Progress;
-pub use self::progress::describe_call;
 use super::exit::Exit;
 use super::out;
 use super::runtime::{Signals, block_on};
@@ -19,7 +17,7 @@ use crate::agent;
 use crate::error::Result;
 use crate::event::{Event, Sink};
 use crate::journal::Report;
-use crate::surface::Prepared;
+use crate::surface::{Prepared, summary};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 enum Format {
@@ -45,6 +43,12 @@ pub struct OutputFlags {
     /// No progress on stderr, only warnings and why a run stopped short
     #[arg(short, long)]
     quiet: bool,
+}
+
+impl OutputFlags {
+    pub fn are_unset(&self) -> bool {
+        self.output_format.is_none() && !self.json && !self.quiet
+    }
 }
 
 pub struct Output {

@@ -4,12 +4,12 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use serde_json::{Map, Value};
 
 use crate::cli::{out, waiting};
 use crate::event::Event;
 use crate::model::Audience;
 use crate::objective::{Outcome, Rung};
+use crate::surface::summary::describe_call;
 use crate::text::one_line;
 
 const WIDTH: usize = 160;
@@ -141,15 +141,4 @@ fn line(event: Event) -> Option<String> {
         },
         _ => return None,
     })
-}
-
-/// A call by its most telling argument.
-pub fn describe_call(tool: &str, arguments: &Map<String, Value>) -> String {
-    let telling = [
-        "command", "path", "question", "reason", "need", "id", "task",
-    ];
-    let text = telling
-        .iter()
-        .find_map(|name| arguments.get(*name)?.as_str());
-    one_line(&format!("{tool} {}", text.unwrap_or_default()), WIDTH)
 }

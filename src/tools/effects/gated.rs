@@ -81,7 +81,7 @@ impl Tracker {
             permit::record_refused(host, &how.intent, self.by)?;
             return Ok(Order::Refuse(format!(
                 "refused, and not run: {}",
-                barrier.explain(host)
+                barrier.meet(host)
             )));
         }
         let foreseen = self.tracked.iter_mut().find(|tracked| {

@@ -15,8 +15,9 @@ use self::network::Need;
 use super::done::{Done, Halt};
 use super::host::Host;
 use crate::address::Scope;
-use crate::config::SandboxMode;
+use crate::config::{Grant, SandboxMode};
 use crate::error::Result;
+use crate::event::Event;
 use crate::journal::ReasonKind;
 use crate::objective::intent::{Footprint, Intent};
 use crate::objective::recognise::Analysis;
@@ -51,8 +52,30 @@ impl Barrier {
         }
     }
 
-    /// Why, and the flag that lifts it.
-    pub fn explain(&self, host: &Host) -> String {
+    /// What would lift it. A tool that the user took away is not the sandbox's doing.
+    fn grant(&self, host: &Host) -> Option<Grant> {
+        match self {
+            Self::Write(path) => to_write(host, path.as_deref()),
+            Self::Credentials(path) => Some(Grant::Read(path.clone())),
+            Self::Network => Some(Grant::Network),
+            Self::Port(port) => Some(Grant::Port(*port)),
+            // Cloud machines serve their credentials at such an address.
+            Self::Address(_, Scope::LinkLocal) => None,
+            Self::Address(name, _) => name.parse().ok().map(Grant::Host),
+            Self::Privilege(_) if !host.state().settings.options.allow_elevation => {
+                Some(Grant::Elevation)
+            }
+            Self::Unmarked(_) => Some(Grant::WorkspaceWrite),
+            Self::Privilege(_) | Self::Tool(_) => None,
+        }
+    }
+
+    /// Reports that the call at hand has met it, and gives the model the cause and the remedy.
+    pub fn meet(&self, host: &Host) -> String {
+        if let Some(grant) = &self.grant(host) {
+            let id = host.objective().next_evidence();
+            host.emit(Event::Refused { id, grant });
+        }
         let cause = match self {
             Self::Write(path) => unwritable(host, path.as_deref()),
             Self::Credentials(path) => {
@@ -86,21 +109,15 @@ impl Barrier {
     }
 
     pub fn refuse(&self, host: &Host) -> Halt {
-        super::refusal::because(self.refusal(), &self.explain(host)).into()
+        super::refusal::because(self.refusal(), &self.meet(host)).into()
     }
 }
 
-fn unwritable(host: &Host, path: Option<&Path>) -> String {
+fn to_write(host: &Host, path: Option<&Path>) -> Option<Grant> {
     let read_only = host.sandbox.mode == SandboxMode::ReadOnly;
     let Some(path) = path.filter(|path| !(read_only && path.starts_with(&host.root))) else {
-        return "the workspace may not be written: it is read-only, except for $TMPDIR, without \
-                --sandbox workspace-write"
-            .into();
+        return Some(Grant::WorkspaceWrite);
     };
-    let shown = path.display();
-    if path.starts_with(&host.store.root) {
-        return format!("{shown} may not be written: it is the state of omnius");
-    }
     let folder = host.sandbox.guard_of(path).map(|guarded| {
         // `--add-dir` takes what exists, and must not take a whole workspace for `.omnius`.
         let git = guarded.parent().filter(|up| up.join("HEAD").exists());
@@ -109,8 +126,18 @@ fn unwritable(host: &Host, path: Option<&Path>) -> String {
     let folder = folder
         .or(path.ancestors().find(|up| up.is_dir()))
         .unwrap_or(path);
-    let folder = folder.display();
-    format!("{shown} may not be written without --add-dir {folder}; $TMPDIR may")
+    (!path.starts_with(&host.store.root)).then(|| Grant::Write(folder.into()))
+}
+
+fn unwritable(host: &Host, path: Option<&Path>) -> String {
+    let shown = path.unwrap_or(&host.root).display();
+    match to_write(host, path) {
+        None => format!("{shown} may not be written: it is the state of omnius"),
+        Some(grant @ Grant::WorkspaceWrite) => format!(
+            "the workspace may not be written: it is read-only, except for $TMPDIR, without {grant}"
+        ),
+        Some(grant) => format!("{shown} may not be written without {grant}; $TMPDIR may"),
+    }
 }
 
 /// How the user is told of a refusal.
@@ -230,7 +257,7 @@ pub fn review(host: &Host, analysis: &Analysis, restored: Vec<PathBuf>, done: &m
     .or_else(|| unreached(host, analysis, failed));
     if let Some(barrier) = barrier {
         done.outcome = Outcome::Refused(barrier.refusal());
-        let why = barrier.explain(host);
+        let why = barrier.meet(host);
         done.text = format!("stopped by the sandbox: {why}\n{}", done.text);
     } else if failed
         && analysis

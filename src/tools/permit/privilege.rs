@@ -1,15 +1,19 @@
 //! A need for privilege: an explicit `elevate`, or the host's own EACCES or EPERM. Never output.
 
+use std::convert::Infallible;
 use std::io;
+use std::time::Duration;
 
 use super::Barrier;
 use crate::config::SandboxMode;
-use crate::event::Event;
+use crate::event::{Event, Sink};
 use crate::exec::Elevation;
 use crate::objective::{Outcome, Refusal};
 use crate::text::one_line;
 use crate::tools::Host;
 use crate::tools::done::{Done, Halt};
+
+const GRANT_POLL: Duration = Duration::from_millis(20);
 
 /// The way to run a command that asks to be elevated.
 pub fn elevate(host: &Host, command: &str, background: bool) -> Result<Elevation, Halt> {
@@ -27,6 +31,17 @@ pub fn elevate(host: &Host, command: &str, background: bool) -> Result<Elevation
         command: &host.secrets.redact(&command),
     });
     Ok(elevation)
+}
+
+/// Reports the grant, after which nothing asks on the terminal.
+pub async fn watch(elevation: Option<&Elevation>, events: Sink) -> Infallible {
+    if let Some(elevation) = elevation {
+        while !elevation.was_granted() {
+            tokio::time::sleep(GRANT_POLL).await;
+        }
+        events(Event::Elevated);
+    }
+    std::future::pending().await
 }
 
 pub fn not_granted(why: &str) -> Done {

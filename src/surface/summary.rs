@@ -1,4 +1,6 @@
-//! The closing summary of a run, in the host's words.
+//! A run's calls and its closing summary, in the host's words.
+
+use serde_json::{Map, Value};
 
 use crate::journal::{CriterionReport, EffectReport, Report, Standing, Status};
 use crate::objective::urls::Provenance;
@@ -20,7 +22,11 @@ pub fn lines(report: &Report, quiet: bool) -> Vec<String> {
             (report.usage.cost).map_or_else(String::new, |cost| format!(", {cost}")),
         ));
         lines.extend(facts(report));
+        lines.extend(last_failure(report));
     }
+    lines.extend(unverified(report).map(|what| {
+        format!("warning: not verified: the run changed {what}, and no check of yours was run (see --check)")
+    }));
     lines.extend(cautions(report));
     if let Some(reason) = &report.reason {
         let label = match report.status {
@@ -55,12 +61,17 @@ pub fn standing(criteria: &[CriterionReport], effects: &[EffectReport]) -> Vec<S
     lines
 }
 
-fn facts(report: &Report) -> Vec<String> {
+pub fn facts(report: &Report) -> Vec<String> {
     let mut lines = standing(&report.criteria, &report.effects);
     lines.extend(names("  changed", &report.changed_files));
     lines.extend(names("  changed tests", &report.changed_tests));
     lines.extend(names("  left out", &report.exclusions));
     lines.extend(names("  unknown", &report.unknowns));
+    lines
+}
+
+fn last_failure(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
     let failure = report
         .last_failure
         .as_ref()
@@ -99,7 +110,19 @@ fn criterion(criterion: &CriterionReport) -> Vec<String> {
     [first].into_iter().chain(replaced).collect()
 }
 
-fn cautions(report: &Report) -> Vec<String> {
+/// What the run changed with no check of the user's, if anything.
+pub fn unverified(report: &Report) -> Option<&'static str> {
+    let acted = (report.effects.iter()).any(|effect| effect.state == EffectState::Applied);
+    let vouches = |it: &CriterionReport| it.source != Source::Model && !it.is_shape();
+    let unchecked = report.status.is_final() && !report.criteria.iter().any(vouches);
+    (unchecked && (acted || !report.changed_files.is_empty())).then_some(if acted {
+        "the outside world"
+    } else {
+        "files"
+    })
+}
+
+pub fn cautions(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
     if report.already_satisfied {
         let spared = match report.has_output_schema() {
@@ -108,18 +131,6 @@ fn cautions(report: &Report) -> Vec<String> {
         };
         lines.push(format!(
             "already satisfied: every --until passed at the start, so {spared}"
-        ));
-    }
-    let acted = report
-        .effects
-        .iter()
-        .any(|effect| effect.state == EffectState::Applied);
-    let vouches = |it: &CriterionReport| it.source != Source::Model && !it.is_shape();
-    let unchecked = report.status.is_final() && !report.criteria.iter().any(vouches);
-    if unchecked && (acted || !report.changed_files.is_empty()) {
-        let what = if acted { "the outside world" } else { "files" };
-        lines.push(format!(
-            "warning: not verified: the run changed {what}, and no check of yours was run (see --check)"
         ));
     }
     lines.extend(names(
@@ -161,4 +172,15 @@ fn names(label: &str, names: &[String]) -> Option<String> {
         shown.push(format!("and {} more", names.len() - MOST_NAMES));
     }
     (!names.is_empty()).then(|| format!("{label}: {}", shown.join(", ")))
+}
+
+/// A call by its most telling argument.
+pub fn describe_call(tool: &str, arguments: &Map<String, Value>) -> String {
+    let telling = [
+        "command", "pattern", "path", "question", "reason", "need", "id", "task", "url", "query",
+    ];
+    let text = telling
+        .iter()
+        .find_map(|name| arguments.get(*name)?.as_str());
+    one_line(&format!("{tool} {}", text.unwrap_or_default()), 160)
 }
