@@ -12,6 +12,7 @@ use crate::config::{RunOptions, SandboxMode};
 use crate::error::{Error, Result};
 use crate::event::{Event, Sink};
 use crate::journal::{self, Entry, Journal, Report, RunId, State, Status};
+use crate::model::{Model, ModelErrorKind};
 use crate::objective::urls;
 use crate::surface::{self, Desk, Prepared, Task};
 use crate::tools::{self, permit::selection};
@@ -20,9 +21,16 @@ use crate::tools::{self, permit::selection};
 const MOST_HISTORY_BYTES: u64 = 4 << 20;
 
 /// Finds at the start what would keep every run from starting.
-pub fn check(desk: &Desk) -> Result<()> {
+pub async fn check(desk: &Desk) -> Result<()> {
     selection::check(&desk.settings().options, tools::specs)?;
-    desk.begin(Task::default(), Arc::new(|_| {})).map(drop)
+    if let Prepared::Order(order) = desk.begin(Task::default(), Arc::new(|_| {}))?
+        && let Err(error) = Model::open(&order.model).await
+        // A provider that is down now may be up by the first message.
+        && error.kind == ModelErrorKind::Usage
+    {
+        return Err(error.into());
+    }
+    Ok(())
 }
 
 pub async fn run(

@@ -71,12 +71,15 @@ struct Bot<'a> {
 /// Serves until `stop` is ready. The runs that it interrupts go on at the next start.
 pub async fn serve(setup: Setup, stop: impl Future<Output = ()>) -> Result<()> {
     setup.allowlist.check()?;
-    job::check(&setup.desk)?;
     let (api, log) = (Api::new(&setup.api_url)?, setup.log);
     let (mut file, mut ledger) = LedgerFile::open(&setup.desk.store, api.bot)?;
     let mut stop = std::pin::pin!(stop);
+    let ready = async {
+        job::check(&setup.desk).await?;
+        poll::me(&api, log).await
+    };
     let me = tokio::select! {
-        me = poll::me(&api, log) => me?,
+        me = ready => me?,
         () = &mut stop => return Ok(()),
     };
     log(&format!("listening as @{}", one_line(&me.username, 64)));

@@ -3,10 +3,11 @@
 use super::*;
 
 #[test]
-fn it_refuses_to_start_without_an_allowlist_or_with_a_wrong_one() {
+fn it_refuses_to_start_without_an_allowlist_or_with_wrong_settings() {
     let stage = Stage::new([done()]);
     for (flags, fault) in [
         (&[][..], "nobody is allowed"),
+        (&["--allow-user", "1", "-m", "nosuch/x"], "no provider"),
         (&["--allow-chat", "-5"], "nobody is allowed"),
         (
             &["--allow-user", "1", "--open-chat", "5"],
