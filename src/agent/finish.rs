@@ -82,7 +82,7 @@ impl End {
             Self::Blocked(_) => Status::Blocked,
             Self::Paused(_) => Status::Paused,
             Self::Provider(_) => Status::ProviderError,
-            Self::Interrupted => Status::Interrupted,
+            Self::Interrupted | Self::Queued => Status::Interrupted,
             Self::Failed(_) => Status::Failed,
         }
     }

@@ -6,6 +6,7 @@ mod brief;
 mod children;
 mod compact;
 mod cycle;
+pub mod direct;
 mod finish;
 mod note;
 mod probe;
@@ -26,7 +27,7 @@ use futures_util::FutureExt;
 pub use self::start::{Order, Origin};
 use crate::error::{Error, Result};
 use crate::journal::{ReasonKind, Report};
-use crate::model::ModelError;
+use crate::model::{Call, ModelError};
 use crate::objective::Blocker;
 
 /// Why a cycle stopped.
@@ -39,19 +40,47 @@ enum End {
     Paused(ReasonKind),
     Provider(ModelError),
     Interrupted,
+    Queued,
     Failed(Error),
+}
+
+/// What a cycle is for.
+pub enum Errand {
+    Work,
+    /// Only to journal the order, which a later cycle works on.
+    Queue,
+    /// One call of a tool, with no model.
+    Call(Call),
 }
 
 /// Runs one cycle, until the host ends it or `stop` is ready. An error means that nothing ran.
 pub async fn run(order: Order, stop: impl Future<Output = ()>) -> Result<Report> {
+    take_up(order, Errand::Work, stop, || {}).await
+}
+
+/// Like [`run`], for any errand. It calls `begun` once all of the order is in the journal.
+pub async fn take_up(
+    order: Order,
+    errand: Errand,
+    stop: impl Future<Output = ()>,
+    begun: impl FnOnce(),
+) -> Result<Report> {
     let (stop, on_stop) = (stop.shared(), order.on_stop);
-    let mut cycle = start::begin(order, stop.clone()).await?;
+    let mut cycle = start::begin(order, &errand, stop.clone()).await?;
+    begun();
     let out_of_time = reach(cycle.deadline);
+    let work = async {
+        match errand {
+            Errand::Work => cycle.run().await,
+            Errand::Queue => Ok(End::Queued),
+            Errand::Call(call) => direct::run(&mut cycle, call).await,
+        }
+    };
     let end = tokio::select! {
         biased;
         () = stop => End::Interrupted,
         () = out_of_time => End::Paused(ReasonKind::MaxTime),
-        end = cycle.run() => end.unwrap_or_else(End::Failed),
+        end = work => end.unwrap_or_else(End::Failed),
     };
     finish::conclude(cycle, end, on_stop).await
 }

@@ -34,6 +34,7 @@ pub(super) fn of(host: &Host, end: &End) -> Option<Reason> {
         End::Paused(kind) => paused(*kind),
         End::Provider(error) => reason(ReasonKind::Provider, error, error.hint.clone()),
         End::Interrupted => reason(ReasonKind::Signal, "a signal stopped the run", None),
+        End::Queued => reason(ReasonKind::Queued, "the run has not had its turn yet", None),
         End::Failed(error) => reason(ReasonKind::Error, error, error.hint.clone()),
     })
 }

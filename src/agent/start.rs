@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::cycle::Cycle;
-use super::{answer, note, turn};
+use super::{Errand, answer, note, turn};
 use crate::config::mcp::Declared;
 use crate::config::{OutputSchema, RunOptions, Source};
 use crate::digest::Digest;
@@ -28,7 +28,7 @@ use crate::workspace::{Guard, Guarded};
 pub struct Order {
     pub store: Store,
     pub origin: Origin,
-    /// Held while the run is live. A new run binds it.
+    /// Held while the run is live. A new key is bound to the run.
     pub key: Option<Key>,
     /// With the request or the answer, and as the model will see them.
     pub attachments: Vec<Attachment>,
@@ -66,7 +66,11 @@ impl Order {
     }
 }
 
-pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Result<Cycle> {
+pub(super) async fn begin(
+    order: Order,
+    errand: &Errand,
+    stop: impl Future<Output = ()>,
+) -> Result<Cycle> {
     let (started, id) = (Instant::now(), order.id().clone());
     let (store, options) = (order.store, &order.settings.options);
     let earlier = match &order.origin {
@@ -96,7 +100,8 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
     let sandbox = Arc::new(Sandbox::new(site, options, warning)?);
     let deadline = options.max_time.map(|time| started + Duration::from(time));
     // The checks may show that no model is needed.
-    let model = match options.until.is_empty() && finished.is_none() {
+    let needs_model = options.until.is_empty() && !matches!(errand, Errand::Call(_));
+    let model = match needs_model && finished.is_none() {
         // A download can take long. The cycle then stops at once, for the same reason.
         true => tokio::select! {
             biased;
@@ -119,7 +124,8 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
         entries.push(Entry::now(Step::Attached(order.attachments), Vec::new()));
     }
     let (mut journal, answer) = journal(&store, &root, order.origin, &mut entries, &secrets)?;
-    if let Some(key) = order.key.as_ref().filter(|_| !resumed) {
+    let unbound = order.key.as_ref().filter(|key| key.run.is_none());
+    if let Some(key) = unbound.filter(|_| !resumed) {
         journal.sync()?;
         key.bind(&id)?;
     }
@@ -165,6 +171,10 @@ pub(super) async fn begin(order: Order, stop: impl Future<Output = ()>) -> Resul
     warn(&host);
     if resumed && (finished.is_none() || answer.is_some()) {
         hear(&mut host, answer)?;
+    }
+    if let Some(key) = unbound.filter(|_| resumed) {
+        host.journal.sync()?;
+        key.bind(&id)?;
     }
     if let Some(model) = model {
         adopt(&mut host, model)?;

@@ -78,6 +78,14 @@ pub struct Hit {
     pub score: f32,
 }
 
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Found {
+    pub results: Vec<Hit>,
+    /// One for each result, when the results are the starting points.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub intents: Vec<Intent>,
+}
+
 impl From<Entry> for Hit {
     fn from(entry: Entry) -> Self {
         Self {
@@ -141,6 +149,17 @@ impl Catalog {
             need => rank::scores(&self.reader, need)?,
         };
         self.best(scores, query)
+    }
+
+    /// The first of the [`intents`], each with its entry.
+    pub fn starting_points(&self, limit: usize) -> Result<Found> {
+        let mut intents = intents()?;
+        intents.truncate(limit);
+        let mut results = Vec::new();
+        for intent in &intents {
+            results.extend(self.get(intent.expand.as_str())?.map(Hit::from));
+        }
+        Ok(Found { results, intents })
     }
 
     fn best(&self, mut scores: Vec<(DocId, f32)>, query: Query<'_>) -> Result<Vec<Hit>> {

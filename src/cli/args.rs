@@ -3,8 +3,8 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
-    adjudicate, completions, discover, doctor, mcp, resume, run, runs, show, telegram, trust, undo,
-    verify,
+    adjudicate, completions, discover, doctor, mcp, resume, run, runs, serve, show, telegram,
+    trust, undo, verify,
 };
 use crate::error::{Error, Result};
 use crate::text::nearest;
@@ -88,6 +88,8 @@ pub enum Command {
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 pub enum Service {
+    /// Serve runs, chats, tools and the catalog over HTTP
+    Serve(Box<serve::Args>),
     /// Take tasks from the people and groups that you allow, as a Telegram bot
     Telegram(Box<telegram::Args>),
 }

@@ -6,14 +6,13 @@ use std::path::PathBuf;
 
 use comfy_table::{Attribute, Cell, ColumnConstraint, ContentArrangement, Table, presets};
 use console::measure_text_width;
-use serde::Serialize;
 
 use super::exit::Exit;
 use super::extended::Extended;
 use super::mcp::Place;
 use super::{out, runtime, waiting};
 use crate::catalog::render::SUMMARY_WIDTH;
-use crate::catalog::{self, Catalog, EntryId, Hit, Intent, Query};
+use crate::catalog::{Catalog, EntryId, Found, Hit, Query};
 use crate::config::dirs;
 use crate::error::{Error, Result};
 use crate::model::search_by_meaning;
@@ -118,14 +117,6 @@ impl Source {
     }
 }
 
-#[derive(Serialize)]
-struct Found {
-    results: Vec<Hit>,
-    /// One for each result, when the results are the starting points.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    intents: Vec<Intent>,
-}
-
 pub fn run(args: Args) -> Result<Exit> {
     let found = find(&args.source.whole()?, &args)?;
     if args.json {
@@ -181,7 +172,7 @@ fn find(catalog: &Catalog, args: &Args) -> Result<Found> {
     let limit = match kind {
         _ if !need.trim().is_empty() => limit(Query::DEFAULT_LIMIT),
         Some(_) => limit(usize::MAX),
-        None if args.source.is_embedded() => return starting_points(catalog, limit(usize::MAX)),
+        None if args.source.is_embedded() => return catalog.starting_points(limit(usize::MAX)),
         None => limit(FIRST_ENTRIES),
     };
     let query = Query {
@@ -200,16 +191,6 @@ fn find(catalog: &Catalog, args: &Args) -> Result<Found> {
         results,
         intents: Vec::new(),
     })
-}
-
-fn starting_points(catalog: &Catalog, limit: usize) -> Result<Found> {
-    let mut intents = catalog::intents()?;
-    intents.truncate(limit);
-    let mut results = Vec::new();
-    for intent in &intents {
-        results.extend(catalog.get(intent.expand.as_str())?.map(Hit::from));
-    }
-    Ok(Found { results, intents })
 }
 
 fn check_kind(catalog: &Catalog, kind: &str) -> Result<()> {

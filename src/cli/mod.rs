@@ -15,6 +15,7 @@ pub mod resume;
 pub mod run;
 pub mod runs;
 pub mod runtime;
+pub mod serve;
 pub mod show;
 pub mod task;
 pub mod telegram;
@@ -69,6 +70,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Doctor(args) => doctor::run(args),
         Command::Mcp(args) => mcp::run(args),
         Command::Trust(args) => trust::run(args),
+        Command::Service(Service::Serve(args)) => serve::run(*args),
         Command::Service(Service::Telegram(args)) => telegram::run(*args),
         Command::Completions(args) => completions::completions(args, Cli::command()),
         Command::Man(args) => completions::man(args, Cli::command()),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// Longer than zero and at most a year. A bare number is seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span(Duration);
 
 impl TryFrom<Duration> for Span {

@@ -1,6 +1,7 @@
 //! Running commands: each in a session of its own, under the sandbox, with nothing left behind.
 
 mod capture;
+mod client;
 mod custody;
 mod elevate;
 mod family;
@@ -28,12 +29,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::capture::{Capture, Output};
+pub use self::client::is_own_client;
 use self::custody::Custody;
 pub use self::elevate::Elevation;
 pub use self::family::{Notice, is_running};
 pub use self::job::{Exit, Job};
 pub use self::places::credential_stores;
 use self::platform::Process;
+pub use self::policy::opens_more;
 pub use self::sandbox::{Sandbox, Site, survey};
 pub use self::sidecar::Sidecar;
 pub use self::temp::TempFolder;

@@ -11,7 +11,9 @@ use crate::error::{Error, Result};
 use crate::workspace::{Repository, resolve};
 
 /// What the state folder holds, for when it cannot be sealed whole.
-const STATE_FOLDERS: [&str; 6] = ["runs", "keys", "trust", "undo", "output", "telegram"];
+const STATE_FOLDERS: [&str; 7] = [
+    "runs", "keys", "trust", "undo", "output", "serve", "telegram",
+];
 /// Files of a git folder that make git run a program, or look for its settings elsewhere.
 const GIT_SETTINGS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 
@@ -143,6 +145,31 @@ impl Policy {
         (within(path, &self.writable) || places::devices().any(|it| path.starts_with(it)))
             && !(self.guards(path) || self.hides(path) || within(path, &self.sealed))
     }
+}
+
+/// Whether a run in the folder `inner` could touch what one in `outer` around it could not. So it is
+/// for a read-only or hidden folder, and for one whose `.git` leads elsewhere.
+pub fn opens_more(inner: &Path, outer: &Path, state: &Path, options: &RunOptions) -> Result<bool> {
+    let mode = options.sandbox.unwrap_or_default();
+    let policy = |workspace: &Path| -> Result<Policy> {
+        Ok(Policy::of(&Terms {
+            mode,
+            workspace: workspace.into(),
+            // It is the run's own wherever it works, so any place that both have will do.
+            temp: "/dev/null".into(),
+            state: state.into(),
+            grants: Grants::of(workspace, options)?,
+            network: options.network,
+            ports: Vec::new(),
+        }))
+    };
+    if mode == SandboxMode::None {
+        return Ok(false);
+    }
+    let (inner, outer) = (policy(inner)?, policy(outer)?);
+    Ok(inner.writable.iter().any(|it| !outer.allows(it))
+        || (outer.guarded.iter().chain(&outer.sealed)).any(|it| inner.allows(it))
+        || outer.hidden.iter().any(|it| !inner.hides(it)))
 }
 
 pub fn within(path: &Path, places: &[PathBuf]) -> bool {

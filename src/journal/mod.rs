@@ -185,6 +185,13 @@ impl Journal {
     }
 }
 
+/// A child that another thread has just forked shares the lock, and would keep it past the close.
+impl Drop for Journal {
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
+    }
+}
+
 /// Reads a journal without its lock.
 pub fn read(path: &Path) -> Result<Contents> {
     let mut file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;

@@ -109,6 +109,8 @@ pub enum ReasonKind {
     NeedsPrivilege,
     Provider,
     Signal,
+    /// A server has accepted the run, and had no room for it yet.
+    Queued,
     Error,
 }
 

@@ -76,6 +76,10 @@ pub struct Conversation {
 }
 
 impl State {
+    pub fn is_finished(&self) -> bool {
+        (self.stopped.as_ref()).is_some_and(|report| report.status.is_final())
+    }
+
     pub(super) fn apply(&mut self, step: Step, facts: &[Fact]) -> Vec<Signal> {
         for fact in facts {
             self.note(fact, &step);

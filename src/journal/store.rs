@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::lines::{self, Header, JOURNAL_SCHEMA};
-use super::{Entry, Journal, Status, Step};
+use super::{Entry, Journal, Report, Status, Step};
 use crate::config::dirs;
 use crate::digest::Digest;
 use crate::error::{Error, Result};
@@ -40,7 +40,7 @@ impl std::fmt::Display for RunId {
 }
 
 /// How far a run has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Progress {
     Running,
@@ -146,19 +146,33 @@ impl Store {
         newest.map(|run| run.journal)
     }
 
+    /// Where the HTTP server of a workspace keeps what is not of one run.
+    pub fn served(&self, workspace: &Path) -> PathBuf {
+        self.folder_of("serve", workspace)
+    }
+
     fn runs_of(&self, workspace: &Path) -> PathBuf {
+        self.folder_of("runs", workspace)
+    }
+
+    fn folder_of(&self, kind: &str, workspace: &Path) -> PathBuf {
         let name = Digest::of(workspace.as_os_str().as_encoded_bytes()).short();
-        self.root.join("runs").join(name)
+        self.root.join(kind).join(name)
     }
 }
 
 impl Listed {
     /// From the journal's first and last lines alone.
     pub fn of(journal: PathBuf) -> Self {
+        Self::with_result(journal).0
+    }
+
+    /// With the result that the run has stopped with.
+    pub fn with_result(journal: PathBuf) -> (Self, Option<Report>) {
         Self::read(&journal).unwrap_or_else(|| {
             let modified = journal.metadata().and_then(|m| m.modified()).ok();
             let age = modified.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
-            Self {
+            let listed = Self {
                 run_id: RunId(
                     journal
                         .file_stem()
@@ -171,32 +185,34 @@ impl Listed {
                 workspace: PathBuf::new(),
                 task: String::new(),
                 journal,
-            }
+            };
+            (listed, None)
         })
     }
 
-    fn read(journal: &Path) -> Option<Self> {
+    fn read(journal: &Path) -> Option<(Self, Option<Report>)> {
         let file = File::open(journal).ok()?;
         let mut first = Vec::new();
         BufReader::new(&file).read_until(b'\n', &mut first).ok()?;
         let header = lines::header(&first).ok()?;
         let live = file.try_lock_shared().is_err() || file.unlock().is_err();
-        let status = match serde_json::from_slice::<Entry>(&last_line(&file)?)
+        let (status, result) = match serde_json::from_slice::<Entry>(&last_line(&file)?)
             .ok()?
             .step
         {
-            _ if live => Progress::Running,
-            Step::Stopped(report) => Progress::Stopped(report.status),
-            _ => Progress::Killed,
+            _ if live => (Progress::Running, None),
+            Step::Stopped(report) => (Progress::Stopped(report.status), Some(*report)),
+            _ => (Progress::Killed, None),
         };
-        Some(Self {
+        let listed = Self {
             run_id: header.run_id,
             status,
             started_at: header.started_at,
             workspace: header.workspace,
             task: header.title,
             journal: journal.into(),
-        })
+        };
+        Some((listed, result))
     }
 }
 

@@ -17,6 +17,10 @@ pub use self::stream::Redactor;
 
 const OPENING: &str = "[secret:";
 
+pub fn has_placeholder(text: &str) -> bool {
+    text.contains(OPENING)
+}
+
 /// A handle: what one clone learns, all know.
 #[derive(Clone, Default)]
 pub struct Secrets(Arc<RwLock<Known>>);
@@ -84,7 +88,7 @@ impl Secrets {
 
     /// The secrets whose placeholders are in the text.
     pub fn named_in(&self, text: &str) -> Vec<Secret> {
-        if !text.contains(OPENING) {
+        if !has_placeholder(text) {
             return Vec::new();
         }
         let named = |secret: &&Secret| text.contains(&secret.placeholder);

@@ -77,7 +77,7 @@ impl Desk {
     pub fn begin(&self, task: Task, events: Sink) -> Result<Prepared> {
         refuse_untrusted_proof(&self.config)?;
         let (id, mut settings) = (RunId::fresh(), self.settings());
-        let key = (task.key.as_ref()).map(|name| self.key(name, &task, &settings.options));
+        let key = (task.key.as_ref()).map(|name| self.key(name, &task, Key::take));
         let key = key.transpose()?;
         if let Some(run) = key.as_ref().and_then(|key| key.run.as_ref()) {
             let journal = Journal::open(&self.store.find(run.as_str())?)?;
@@ -92,10 +92,10 @@ impl Desk {
         };
         let mut after = Vec::new();
         if let Some(earlier) = task.follows {
-            if !is_finished(&earlier) {
+            if !earlier.state().is_finished() {
                 // To fork a run that can still resume would give its effects two ledgers.
                 let words = Vec::from_iter([request.task].into_iter().chain(request.context));
-                let prepared = self.go_on(earlier, Some(words.join("\n\n")), None, events)?;
+                let prepared = self.go_on(earlier, Some(words.join("\n\n")), key, events)?;
                 return prepared.attach(task.attachments);
             }
             let model = earlier.state().settings.model.clone();
@@ -139,11 +139,22 @@ impl Desk {
         Ok(self.order(Origin::Resumed { journal, answer }, settings, key, events))
     }
 
-    fn key(&self, key: &KeyName, task: &Task, options: &RunOptions) -> Result<Key> {
+    /// The run that the task's key is bound to, even if that is live.
+    pub fn keyed(&self, task: &Task) -> Result<Option<RunId>> {
+        (task.key.as_ref()).map_or(Ok(None), |name| self.key(name, task, Key::peek))
+    }
+
+    fn key<T>(
+        &self,
+        key: &KeyName,
+        task: &Task,
+        open: fn(&Store, &[u8], &str, Digest) -> Result<T>,
+    ) -> Result<T> {
+        let options = &self.settings().options;
         let place = self.workspace.as_os_str().as_encoded_bytes();
         let scope = key.scope.as_ref().map_or(place, String::as_bytes);
         let request = identity(task, options);
-        Key::take(&self.store, scope, &key.name, request)
+        open(&self.store, scope, &key.name, request)
     }
 
     fn over(&self, mut lower: Settings) -> Settings {
@@ -187,14 +198,10 @@ impl Desk {
     }
 }
 
-fn is_finished(journal: &Journal) -> bool {
-    (journal.state().stopped.as_ref()).is_some_and(|report| report.status.is_final())
-}
-
 /// Whether the run can resume, and `token` is that of its waiting question.
 fn admit(journal: &Journal, token: Option<&str>) -> Result<()> {
     let (id, state) = (&journal.id, journal.state());
-    if is_finished(journal) {
+    if state.is_finished() {
         return Err(Error::usage(format!("run {id} is finished")).hint(format!(
             "`omnius runs {id}` shows its result, and `omnius --continue \"<task>\"` follows it up"
         )));
@@ -211,7 +218,7 @@ fn admit(journal: &Journal, token: Option<&str>) -> Result<()> {
 }
 
 /// Other untrusted settings are skipped. To skip a check would let the run end unchecked.
-fn refuse_untrusted_proof(config: &Config) -> Result<()> {
+pub(super) fn refuse_untrusted_proof(config: &Config) -> Result<()> {
     let proof = |name: &&&str| ["check", "until", "protect"].contains(name);
     match config.untrusted.iter().find(proof) {
         Some(name) => Err(Error::usage(format!(

@@ -3,6 +3,7 @@
 
 pub mod attach;
 mod desk;
+pub mod http;
 mod input;
 pub mod interactive;
 mod signals;
@@ -12,4 +13,4 @@ mod thread;
 
 pub use self::desk::{Desk, KeyName, Prepared, Task};
 pub use self::signals::{Signal, Signals};
-pub use self::thread::{Running, block_on, spawn, spawn_until};
+pub use self::thread::{Running, block_on, spawn, spawn_until, spawn_with};

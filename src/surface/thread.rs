@@ -39,10 +39,18 @@ pub fn spawn(order: Order) -> Result<Running> {
 
 /// With a `stop` that is cancelled already, the run only cleans up after an earlier crash.
 pub fn spawn_until(order: Order, stop: CancellationToken) -> Result<Running> {
-    let (sender, report) = oneshot::channel();
-    let stopped = stop.clone().cancelled_owned();
+    let work = |stop: CancellationToken| agent::run(order, stop.cancelled_owned());
+    spawn_with(stop, work)
+}
+
+/// Like [`spawn`], for a caller that has more to do on the run's thread. `work` is given `stop`.
+pub fn spawn_with<F: Future<Output = Result<Report>>>(
+    stop: CancellationToken,
+    work: impl FnOnce(CancellationToken) -> F + Send + 'static,
+) -> Result<Running> {
+    let (stopped, (sender, report)) = (stop.clone(), oneshot::channel());
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-    let run = move || _ = sender.send(block_on(agent::run(order, stopped)));
+    let run = move || _ = sender.send(block_on(work(stopped)));
     (thread.name("run".into()).spawn(run)).context("cannot start a thread for the run")?;
     Ok(Running { stop, report })
 }

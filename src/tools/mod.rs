@@ -59,6 +59,14 @@ const UNLISTED: [fn() -> ToolSpec; 5] = [
     web::search::spec,
 ];
 
+/// A client may call these with no agent. The others speak to the host, or spend tokens or money.
+const DIRECT_READERS: [&str; 3] = ["read", "search", "fetch"];
+pub const DIRECT_WRITERS: [&str; 3] = ["shell", "write", "edit"];
+
+pub fn is_direct(name: &str) -> bool {
+    DIRECT_READERS.contains(&name) || DIRECT_WRITERS.contains(&name)
+}
+
 pub fn listed() -> Vec<ToolSpec> {
     LISTED.map(|spec| spec()).into()
 }

@@ -3,6 +3,7 @@
 mod adjudication;
 mod catalog;
 mod doctor;
+mod exposure;
 mod interactive;
 #[cfg(feature = "local")]
 mod local;
@@ -17,6 +18,7 @@ mod run;
 mod safety;
 mod schemas;
 mod scripting;
+mod serve;
 mod sub_agents;
 mod support;
 mod telegram;

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use self::bot_api::{BotApi, Fault, SECRET, error, token};
 use crate::run::{ask, assert_has, done, post, results, service, write};
 use crate::support::scratch::{Ran, Scratch, eventually, is_running};
-use crate::support::server::{Response, Server};
+use crate::support::server::{Received, Response, Server};
 
 /// Two people on the allowlist, and one who is not.
 const USER: i64 = 11;
@@ -53,6 +53,16 @@ fn in_topic(topic: i64, user: i64, text: &str) -> Value {
 /// A command that leaves its process ID in `pid`, and waits for the file `go`.
 fn waiting() -> Response {
     Response::shell("echo $$ > pid; until test -e go || ! test -e pid; do sleep 0.02; done")
+}
+
+/// What the model is asked for one task, in a private chat or in a group.
+pub fn requests(model: Server, in_group: bool) -> Vec<Received> {
+    let mut stage = Stage::of(model);
+    stage.start(&[]);
+    let chat = if in_group { GROUP } else { USER };
+    stage.send(message(chat, USER, "/ask do the task"));
+    stage.settle();
+    stage.model.requests()
 }
 
 struct Stage {

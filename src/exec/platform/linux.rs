@@ -83,11 +83,16 @@ pub fn output_files(pid: i32) -> Vec<PathBuf> {
 /// The sockets that listen on this TCP port, in the network namespace of the process.
 fn listeners(pid: i32, port: u16) -> HashSet<PathBuf> {
     const LISTEN: &str = "0A";
+    sockets(pid, port, |row| row[3] == LISTEN)
+}
+
+/// The sockets at this TCP port whose rows of proc_net(5) are picked.
+fn sockets(pid: i32, port: u16, picks: impl Fn(&[&str]) -> bool) -> HashSet<PathBuf> {
     let table = |name| fs::read_to_string(format!("/proc/{pid}/net/{name}")).unwrap_or_default();
     let (tables, port) = (table("tcp") + &table("tcp6"), format!(":{port:04X}"));
     (tables.lines())
         .map(|row| row.split_whitespace().collect::<Vec<_>>())
-        .filter(|row| row.len() > 9 && row[1].ends_with(&port) && row[3] == LISTEN)
+        .filter(|row| row.len() > 9 && row[1].ends_with(&port) && picks(row))
         .map(|row| format!("socket:[{}]", row[9]).into())
         .collect()
 }
@@ -99,7 +104,17 @@ pub fn is_served(port: u16) -> bool {
 
 /// Whether the process has a socket that listens on this TCP port.
 pub fn listens(pid: i32, port: u16) -> bool {
-    let sockets = listeners(pid, port);
+    holds(pid, &listeners(pid, port))
+}
+
+/// Whether one of the processes has a connection from one TCP port to another.
+pub fn connects(mut pids: impl Iterator<Item = i32>, from: u16, to: u16) -> bool {
+    let to = format!(":{to:04X}");
+    let sockets = sockets(getpid().as_raw(), from, |row| row[2].ends_with(&to));
+    pids.any(|pid| holds(pid, &sockets))
+}
+
+fn holds(pid: i32, sockets: &HashSet<PathBuf>) -> bool {
     let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter();
     (descriptors.flatten().flatten())
         .any(|fd| fs::read_link(fd.path()).is_ok_and(|link| sockets.contains(&link)))

@@ -45,3 +45,7 @@ pub fn is_served(_: u16) -> bool {
 pub fn listens(_: i32, _: u16) -> bool {
     false
 }
+
+pub fn connects(_: impl Iterator<Item = i32>, _: u16, _: u16) -> bool {
+    false
+}

@@ -15,9 +15,8 @@ const PROFILES: [(&str, &[&str]); 3] = [
 
 /// A denial outranks all else. With neither a profile nor `--allow-tool`, every tool is allowed.
 pub fn allows(options: &RunOptions, tool: &str) -> bool {
-    let chosen = options.profile.is_some() || !options.allow_tool.is_empty();
-    !denies(options, tool)
-        && (!chosen || HOSTS.contains(&tool) || allowed(options).any(|it| names(it, tool)))
+    let is_chosen = chosen(options).is_none_or(|all| all.iter().any(|it| names(it, tool)));
+    !denies(options, tool) && (is_chosen || HOSTS.contains(&tool))
 }
 
 pub fn denies(options: &RunOptions, tool: &str) -> bool {
@@ -50,6 +49,46 @@ fn allowed(options: &RunOptions) -> impl Iterator<Item = &str> {
 /// A job is a command's.
 fn names(pattern: &str, tool: &str) -> bool {
     fits(pattern, tool) || (tool == "job" && fits(pattern, "shell"))
+}
+
+fn chosen(options: &RunOptions) -> Option<Vec<&str>> {
+    let any = options.profile.is_some() || !options.allow_tool.is_empty();
+    any.then(|| allowed(options).collect())
+}
+
+/// A pattern that `asked` chooses and `most` does not cover. A profile may hold a denied tool.
+pub fn beyond<'a>(most: &RunOptions, asked: &'a RunOptions) -> Option<&'a str> {
+    let undenied = RunOptions {
+        deny_tool: Vec::new(),
+        ..most.clone()
+    };
+    let denied = asked.allow_tool.iter().find(|it| !allows(most, it));
+    let unchosen = || chosen(asked)?.into_iter().find(|it| !allows(&undenied, it));
+    denied.map(String::as_str).or_else(unchosen)
+}
+
+/// Cuts the run's choice of tools down to those that `most` chooses too.
+pub fn keep_within(most: &RunOptions, run: &mut RunOptions) {
+    let Some(ours) = chosen(most).filter(|ours| Some(ours) != chosen(run).as_ref()) else {
+        return;
+    };
+    let theirs = chosen(run).unwrap_or(vec!["*"]);
+    let covered = |patterns: &[&str], by: &[&str]| -> Vec<String> {
+        let inner = patterns
+            .iter()
+            .filter(|it| by.iter().any(|by| fits(by, it)));
+        inner.map(|it| bare(it)).collect()
+    };
+    // With no name at all, the list would be no choice.
+    let mut both = [
+        covered(&ours, &theirs),
+        covered(&theirs, &ours),
+        vec![HOSTS[0].into()],
+    ]
+    .concat();
+    both.sort();
+    both.dedup();
+    (run.profile, run.allow_tool) = (None, both);
 }
 
 /// The tools of a request.
