@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::flags::load_config;
 use super::mcp::Place;
 use super::out;
 use crate::catalog::{Catalog, Entry};
@@ -17,14 +16,17 @@ pub struct Extended {
 }
 
 impl Extended {
-    /// A fault in the settings does not stop a search, which may be for how to mend it.
+    /// A fault in `config.toml` does not stop a search, which may be for how to mend it.
     pub fn of(place: &Place) -> Result<Self> {
         let workspace = place.workspace.resolve()?;
         let warn = |why: &dyn std::fmt::Display| out::note(&format!("warning: skipping {why}"));
-        let config = load_config(&workspace).unwrap_or_else(|error| {
+        let config = Config::load(&workspace).unwrap_or_else(|error| {
             warn(&one_line(&error.to_string(), 300));
             Config::default()
         });
+        if config.untrusted.iter().any(|name| name.contains("mcp")) {
+            warn(&"the project's MCP servers until you accept them with `omnius trust`");
+        }
         let extensions = place.open(&workspace, &config)?;
         let unlisted = extensions
             .servers

@@ -133,9 +133,13 @@ struct Listed {
     servers: Vec<Status>,
 }
 
-pub fn run(args: Args) -> Result<Exit> {
+pub fn run(mut args: Args) -> Result<Exit> {
     let workspace = args.place.workspace.resolve()?;
     let mut extensions = args.place.open(&workspace, &load_config(&workspace)?)?;
+    // Other agents have `mcp list`.
+    if args.servers == ["list"] && extensions.split("mcp.list").is_none() {
+        args.servers.clear();
+    }
     check_names(&Status::all(&extensions), &args.servers)?;
     let wanted = |name: &str| {
         args.servers.is_empty() || args.servers.iter().any(|given| is_named(name, given))

@@ -127,11 +127,15 @@ pub fn settings(definition: &Definition, workspace: &Path) -> Vec<(String, Strin
         }
     }
     if let Some(url) = definition.url.as_deref().map(fill) {
-        found.extend(
-            Url::parse(&url)
-                .iter()
-                .flat_map(|it| it.query_pairs().into_owned()),
-        );
+        if let Ok(parsed) = Url::parse(&url) {
+            found.extend(parsed.query_pairs().into_owned());
+            found.extend(
+                parsed
+                    .path()
+                    .split('/')
+                    .map(|part| ("url".into(), part.into())),
+            );
+        }
         found.push(("url".into(), url));
     }
     found

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::error::Error;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use rmcp::model::{
 };
 use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
@@ -30,6 +32,8 @@ use crate::text::one_line;
 const MOST_PAGES: usize = 1_000;
 const MOST_TOOLS: usize = 20_000;
 const MOST_REDIRECTS: usize = 3;
+/// How often a stream that broke is taken up again. rmcp would try for ever.
+const MOST_RECONNECTS: usize = 3;
 const GOODBYE: Duration = Duration::from_secs(1);
 /// Errors of JSON-RPC that come before a tool is run.
 const UNRUN: [ErrorCode; 4] = [
@@ -38,6 +42,8 @@ const UNRUN: [ErrorCode; 4] = [
     ErrorCode::METHOD_NOT_FOUND,
     ErrorCode::INVALID_PARAMS,
 ];
+/// How the errors start that rmcp gives in a server's name when it has lost the answer.
+const LOST: [&str; 2] = ["Session expired", "streamable HTTP session"];
 
 pub struct Connection {
     service: RunningService<RoleClient, Client>,
@@ -130,7 +136,10 @@ impl Connection {
             }
             Address::Http { url, headers } => {
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-                let config = config.custom_headers(headers.clone());
+                let mut config = config.custom_headers(headers.clone());
+                let mut backoff = ExponentialBackoff::default();
+                backoff.max_times = Some(MOST_RECONNECTS);
+                config.retry_config = Arc::new(backoff);
                 let transport = StreamableHttpClientTransport::with_client(http(url)?, config);
                 let greeting = Box::pin(client.serve_with_lifecycle(transport, mode));
                 (timeout_at(deadline, greeting).await, None)
@@ -252,7 +261,9 @@ async fn part(sidecar: Option<Sidecar>, hang_up: impl Future<Output = ()>) -> St
 fn http(url: &url::Url) -> Result<reqwest::Client, String> {
     let origin = url.origin();
     let policy = Policy::custom(move |attempt| {
-        let is_near = attempt.url().origin() == origin;
+        // Any other kind would turn the POST into a GET.
+        let is_near =
+            attempt.url().origin() == origin && matches!(attempt.status().as_u16(), 307 | 308);
         match is_near && attempt.previous().len() <= MOST_REDIRECTS {
             true => attempt.follow(),
             false => attempt.stop(),
@@ -283,6 +294,7 @@ fn explain(error: &ServiceError) -> (Fate, String) {
         ServiceError::McpError(error) => {
             let fate = match UNRUN.contains(&error.code) {
                 true => Fate::Failed,
+                false if LOST.iter().any(|it| error.message.starts_with(it)) => Fate::Lost,
                 false => Fate::ToolError,
             };
             (fate, format!("{} (code {})", error.message, error.code.0))
@@ -309,6 +321,10 @@ fn explain_transport(error: &(dyn Error + 'static)) -> (Fate, String) {
         Some(HttpStatus(error)) => {
             let fate = Fate::of_program(None, &[], &[error.status]);
             (fate, format!("it answered {error}"))
+        }
+        // rmcp has the status of a 4xx only at the start of this text.
+        Some(UnexpectedServerResponse(text)) if text.starts_with("HTTP 4") => {
+            (Fate::Failed, format!("it answered {text}"))
         }
         _ => (Fate::Lost, error.to_string()),
     }

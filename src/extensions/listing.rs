@@ -67,7 +67,7 @@ impl Listing {
         let (mut tools, mut skipped) = (Vec::new(), Vec::new());
         let (mut names, mut handles) = (HashSet::new(), HashSet::new());
         for tool in written {
-            match Tool::of(tool) {
+            match Tool::of(tool, &mut skipped) {
                 Ok(tool) if !names.insert(tool.name.clone()) => {}
                 Ok(mut tool) => {
                     if !handles.insert(tool.handle.to_lowercase()) {
@@ -129,18 +129,23 @@ impl Outline {
 }
 
 impl Tool {
-    fn of(written: Value) -> Result<Self, String> {
+    fn of(written: Value, skipped: &mut Vec<String>) -> Result<Self, String> {
         let name = written["name"].as_str().filter(|it| !it.trim().is_empty());
         let name = name.ok_or("a tool that has no name")?;
         let bad = |why: &str| format!("the tool {}: its schema {why}", one_line(name, 80));
-        let parameters = match &written["inputSchema"] {
+        let mut parameters = match &written["inputSchema"] {
             Value::Null => json!({"type": "object"}),
             schema => schema.clone(),
         };
         if parameters.to_string().len() > SCHEMA_BYTES {
             return Err(bad(&format!("is over {} KiB", SCHEMA_BYTES >> 10)));
         }
-        Schema::compile(&parameters).map_err(|why| bad(&format!("is not valid: {why}")))?;
+        if let Err(why) = Schema::compile(&parameters) {
+            let fault = bad(&format!("is not valid: {why}"));
+            loosen(&mut parameters);
+            Schema::compile(&parameters).map_err(|_| fault.clone())?;
+            skipped.push(format!("some checks of {fault}"));
+        }
         let marks = &written["annotations"];
         let title = written["title"].as_str().or(marks["title"].as_str());
         let description = written["description"].as_str().or(title).unwrap_or(name);
@@ -157,6 +162,27 @@ impl Tool {
             },
             closed_world: marks["openWorldHint"] == false,
         })
+    }
+}
+
+/// Takes out what generators commonly get wrong: a null for a list, a pattern in the syntax of
+/// another language, and the `required: true` of old drafts. The server still has its own checks.
+fn loosen(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(loosen),
+        Value::Object(fields) => {
+            fields.retain(|key, value| match (key.as_str(), value) {
+                ("const" | "default" | "enum", _) => true,
+                (_, Value::Null) | ("pattern", Value::String(_)) | ("required", Value::Bool(_)) => {
+                    false
+                }
+                (_, value) => {
+                    loosen(value);
+                    true
+                }
+            });
+        }
+        _ => {}
     }
 }
 

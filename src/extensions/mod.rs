@@ -44,6 +44,8 @@ pub struct Extensions {
     pub servers: Vec<Server>,
     /// Those that are declared and turned off.
     pub disabled: Vec<Declared>,
+    /// What the user has been told of skills that cannot be read.
+    pub told: HashSet<String>,
 }
 
 impl Extensions {

@@ -130,6 +130,8 @@ fn split(text: &str) -> Result<(FrontMatter, &str), String> {
         return Err("its front matter has no closing `---`".into());
     }
     let body = rest.split_once('\n').map_or("", |(_, body)| body);
+    // Text that was copied from a web page has no-break spaces.
+    let yaml = &yaml.replace('\u{a0}', " ");
     let front = serde_saphyr::from_str::<Option<FrontMatter>>(yaml).or_else(|error| {
         let why = one_line(error.to_string().lines().next().unwrap_or_default(), 200);
         serde_saphyr::from_str(&quoted(yaml))

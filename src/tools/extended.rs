@@ -164,14 +164,17 @@ fn report(host: &mut Host, at: usize) {
 }
 
 /// The catalog with all that this run may use.
-pub fn catalog(host: &Host) -> Result<Catalog> {
-    let read = |folder: &Folder| {
-        let skip = |why: &String| host.warn(&format!("skipping {why}"));
-        folder.read().inspect_err(skip).ok()
-    };
-    let folders = skill_folders(host);
-    let skills = folders.iter().filter_map(read);
-    let skills = Vec::from_iter(skills.filter(|skill| is_offered(host, skill)));
+pub fn catalog(host: &mut Host) -> Result<Catalog> {
+    let mut skills = Vec::new();
+    for folder in skill_folders(host) {
+        match folder.read() {
+            Ok(skill) if is_offered(host, &skill) => skills.push(skill),
+            Err(why) if host.extensions.told.insert(why.clone()) => {
+                host.warn(&format!("skipping {why}"));
+            }
+            _ => {}
+        }
+    }
     let admitted = |id: &str| match id.matches('.').count() {
         1 => selection::reaches(options(host), id),
         _ => selection::allows(options(host), id),

@@ -4,15 +4,15 @@ mod result;
 
 use serde_json::{Map, Value};
 
-use super::done::{Done, Ran};
+use super::done::{Done, Halt, Ran};
 use super::host::Host;
-use super::permit::{Barrier, selection};
+use super::permit::{self, Barrier, selection};
 use super::{effects, extended, placeholders};
 use crate::config::SandboxMode;
 use crate::digest::Digest;
 use crate::extensions::{Access, Address, Fault, Server, Tool};
 use crate::objective::intent::{Footprint, Identity, Intent};
-use crate::objective::{Fact, Fate, Outcome, Plan, fingerprint};
+use crate::objective::{Fact, Fate, Outcome, Plan, admit_effect, fingerprint};
 use crate::schema::Schema;
 use crate::text::{ends, nearest, one_line};
 
@@ -20,14 +20,17 @@ const KIND: &str = "mcp.call";
 
 /// What the running server says of the tool counts, and never what the cache says.
 pub async fn run(host: &mut Host, at: usize, name: &str, arguments: &Map<String, Value>) -> Ran {
-    let permit = |host: &Host, id: String| {
+    let check = |host: &Host, id: String| {
         let allowed = selection::allows(&host.state().settings.options, &id);
         allowed
             .then_some(())
             .ok_or_else(|| Barrier::Tool(id).refuse(host))
     };
-    permit(host, host.extensions.servers[at].id_of(name))?;
-    let listing = extended::ready(host, at).await?;
+    check(host, host.extensions.servers[at].id_of(name))?;
+    let listing = match extended::ready(host, at).await {
+        Ok(listing) => listing,
+        Err(halt) => return unsent(host, at, name, arguments).and(Err(halt)),
+    };
     let server = &host.extensions.servers[at];
     let Some(tool) = listing.tool(name) else {
         let near = nearest(name, server.handles().iter().map(String::as_str));
@@ -38,18 +41,45 @@ pub async fn run(host: &mut Host, at: usize, name: &str, arguments: &Map<String,
         return Ok(Done::void(format!("{id} has no tool {name:?}; {advice}")));
     };
     let (id, access) = (server.id_of(&tool.handle), server.access(tool));
-    permit(host, id.clone())?;
+    check(host, id.clone())?;
     if is_barred(host, access) {
         return Err(Barrier::Unmarked(id).refuse(host));
     }
-    let canonical = serde_json_canonicalizer::to_string(arguments).unwrap_or_default();
-    let action = Digest::of_parts([&id, &canonical]);
+    let action = Digest::of_parts([&id, &canonical(arguments)]);
     let ran = match checked(host, tool, arguments.clone()) {
         Ok(arguments) => execute(host, at, tool, arguments, action).await,
         Err(done) => Ok(*done),
     };
     ran.map(|done| done.of(action))
         .map_err(|halt| halt.of(action))
+}
+
+/// An effect whose server is down enters the ledger, so that the run cannot end well without it.
+fn unsent(
+    host: &mut Host,
+    at: usize,
+    name: &str,
+    arguments: &Map<String, Value>,
+) -> Result<(), Halt> {
+    let server = &host.extensions.servers[at];
+    let listing = server.listing();
+    let tool = listing.as_ref().and_then(|listing| listing.tool(name));
+    let Some(tool) = tool.filter(|tool| server.access(tool) == Access::Effect) else {
+        return Ok(());
+    };
+    let intent = intent(server, tool, &canonical(arguments));
+    // What has happened already is not missing.
+    if admit_effect(host.objective(), &intent, &[]).is_ok() {
+        let by = host.objective().next_evidence();
+        permit::record_unrun(host, &intent, by, Fate::Failed)?;
+    }
+    Ok(())
+}
+
+fn canonical(arguments: &Map<String, Value>) -> String {
+    let mut sorted = Value::from(arguments.clone());
+    sorted.sort_all_objects();
+    sorted.to_string()
 }
 
 /// A tool that is idempotent still writes.
@@ -84,7 +114,7 @@ async fn execute(
     arguments: Map<String, Value>,
     action: Digest,
 ) -> Ran {
-    let payload = serde_json_canonicalizer::to_string(&arguments).unwrap_or_default();
+    let payload = canonical(&arguments);
     placeholders::in_command(host, &payload)?;
     let server = &host.extensions.servers[at];
     let (access, name) = (server.access(tool), server.id());

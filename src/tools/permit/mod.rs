@@ -213,8 +213,12 @@ pub fn effect(host: &Host, intent: &Intent) -> Option<Barrier> {
 }
 
 pub fn record_refused(host: &mut Host, intent: &Intent, by: EvidenceId) -> Result<()> {
-    let effect: EffectId = host.objective().ledger.next_id();
-    let (intent, fate) = (intent.clone(), Fate::Refused);
+    record_unrun(host, intent, by, Fate::Refused)
+}
+
+/// Enters an effect that was never dispatched.
+pub fn record_unrun(host: &mut Host, intent: &Intent, by: EvidenceId, fate: Fate) -> Result<()> {
+    let (effect, intent): (EffectId, _) = (host.objective().ledger.next_id(), intent.clone());
     host.observe(&[
         Fact::Intended {
             intent,

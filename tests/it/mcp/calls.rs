@@ -27,7 +27,7 @@ fn a_repeat_is_refused_unless_the_tool_is_read_only_or_idempotent() {
     let mock = Mock::new(tracker());
     let label = || call("mcp.desk.set_label", json!({"text": "bug"}));
     let first = call("mcp.desk.add_comment", json!({"text": "a", "n": 1}));
-    let reordered = call("mcp__desk__add_comment", json!({"n": 1.0, "text": "a"}));
+    let reordered = call("mcp__desk__add_comment", json!({"n": 1, "text": "a"}));
     let replies = [
         first,
         reordered,
@@ -166,6 +166,51 @@ fn a_request_that_the_server_rejects_is_absent_and_blocks_the_run() {
     );
     assert_eq!(column(&ran.exits(4), "effects", "state"), ["absent"; 2]);
     assert_has(&results(&model)[1], "no such ticket");
+}
+
+#[test]
+fn an_http_failure_is_absent_only_if_it_proves_that_nothing_happened() {
+    let cut = Response::raw("text/event-stream", ": working\n\n").then_cut();
+    let cases = [
+        (Response::status(401, "who?"), "absent"),
+        (Response::status(502, "oops"), "unknown"),
+        (Response::hang_up(), "unknown"),
+        (cut, "unknown"),
+    ];
+    for (response, state) in cases {
+        let mock = Mock::with(tracker(), move |_| Some(response.clone()));
+        let scratch = Scratch::new();
+        declare(&scratch, json!({"desk": mock.http()}));
+        let (ran, _) = task(&scratch, &[FILE], [comment("a"), comment("b"), done()]);
+        assert_eq!(column(&ran.exits(4), "effects", "state")[0], state);
+        assert_eq!(mock.calls().len(), if state == "absent" { 2 } else { 1 });
+    }
+}
+
+#[test]
+fn an_effect_whose_server_is_down_blocks_the_run() {
+    let mock = Mock::new(tracker());
+    let scratch = beside(&mock);
+    omnius(&scratch, &["mcp", "list", FILE]).exits(0);
+    scratch.script("../bin/bridge", "exit 1");
+    let (ran, _) = task(&scratch, &[FILE], [look_up(), comment("a"), done()]);
+    assert_eq!(column(&ran.exits(4), "effects", "state"), ["absent"]);
+}
+
+#[test]
+fn a_parent_and_its_sub_agent_share_the_server_and_the_ledger() {
+    let mock = Mock::new(tracker());
+    let scratch = beside(&mock);
+    let delegate = call("agent", json!({"task": "say a with add_comment"}));
+    let (ran, model) = task(
+        &scratch,
+        &[FILE],
+        [comment("a"), delegate, comment("a"), done()],
+    );
+    ran.exits(0);
+    assert_has(&model.requests()[2].last_message(), "mcp.desk.add_comment");
+    assert_has(&model.requests()[3].last_message(), "would repeat");
+    assert_eq!((mock.calls().len(), starts(&scratch)), (1, 1));
 }
 
 #[test]

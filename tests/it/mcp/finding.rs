@@ -81,6 +81,8 @@ fn four_thousand_tools_add_one_short_line_that_leads_with_those_named() {
 fn an_odd_name_or_schema_costs_at_most_that_tool() {
     let plain = |name: &str| tool(name, "Does a thing.", json!({"readOnlyHint": true}));
     let shaped = |name: &str, schema| json!({"name": name, "inputSchema": schema});
+    let elsewhere = Server::script([Response::status(200, "{}")]);
+    let sloppy = json!({"required": null, "properties": {"a": {"pattern": "^a\\Z"}}});
     let long = "very_".repeat(60);
     let union = json!({"oneOf": [{"required": ["a"]}, {"required": ["b"]}]});
     let mock = Mock::new(json!([
@@ -92,8 +94,9 @@ fn an_odd_name_or_schema_costs_at_most_that_tool() {
         shaped("either", union),
         plain("two words"),
         plain("two_words"),
-        shaped("remote", json!({"$ref": "http://127.0.0.1:9/schema.json"})),
+        shaped("remote", json!({"$ref": elsewhere.url()})),
         {"name": "schemaless"},
+        shaped("sloppy", sloppy),
     ]));
     let scratch = beside(&mock);
     let listed = omnius(&scratch, &["mcp", FILE, "--json"]).exits(0);
@@ -114,8 +117,10 @@ fn an_odd_name_or_schema_costs_at_most_that_tool() {
         "two words",
         "two_words",
         "schemaless",
+        "sloppy",
     ];
     assert_eq!(names, expected);
+    assert_eq!(elsewhere.connections(), 0);
     assert_has(results(&model).last().unwrap(), "bad arguments");
     let tools = |at: usize| model.requests()[at].json()["tools"].to_string();
     assert!(tools(0) == tools(8) && !tools(8).contains("mcp"));
