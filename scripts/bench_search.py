@@ -72,7 +72,8 @@ def tool(binary: Path, tree: Path, state: Path, arguments: Json) -> tuple[float,
 
     with ScriptedModel(respond) as model:
         subprocess.run(
-            [binary, "find it", "--profile=read"],
+            # A run that may write takes its snapshot for undo meanwhile.
+            [binary, "find it", "--sandbox=read-only"],
             cwd=tree,
             env=os.environ | model.environment | {"OMNIUS_STATE_DIR": str(state)},
             stdin=subprocess.DEVNULL,

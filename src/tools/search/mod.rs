@@ -128,13 +128,16 @@ fn matcher(args: &Args) -> Result<Option<RegexMatcher>, super::Halt> {
 
 fn glob(args: &Args, start: &Path) -> Result<Override, super::Halt> {
     let mut builder = OverrideBuilder::new(start);
-    let glob = args.glob.trim();
+    let mut glob = args.glob.trim().to_owned();
+    if !glob.is_empty() && start.join(&glob).is_dir() {
+        glob = format!("{}/**", glob.trim_end_matches('/'));
+    }
     // As a line of an ignore file, it would be a comment or match nothing.
-    let glob = match glob.strip_prefix("./") {
-        Some(rest) => format!("/{rest}"),
-        None if glob.starts_with('#') => format!("\\{glob}"),
-        None => glob.into(),
-    };
+    if glob.starts_with("./") {
+        glob.remove(0);
+    } else if glob.starts_with('#') {
+        glob.insert(0, '\\');
+    }
     let built = builder.add(&glob).and_then(|builder| builder.build());
     built.map_err(|cause| {
         Done::void(format!("not run: {}", one_line(&cause.to_string(), 300))).into()

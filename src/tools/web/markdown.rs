@@ -62,6 +62,8 @@ fn link(handlers: &dyn Handlers, anchor: &Element, base: &Url) -> String {
     let target = target.filter(|url| super::is_web(url) || url.scheme() == "mailto");
     let words = text.trim();
     match target.filter(|_| !words.is_empty() && !anchor.context.literal) {
+        // Markdown has no link around blocks.
+        Some(url) if words.contains('\n') => format!("\n\n{words}\n<{url}>\n\n"),
         Some(url) => text.replacen(words, &format!("[{words}]({url})"), 1),
         None => text,
     }

@@ -39,10 +39,10 @@ fn a_page_becomes_markdown_with_links_that_can_be_fetched() {
         "<title>Tea</title><style>p {}</style><script>alert(1)</script><h1>Brewing</h1>\
          <p>See <a href='../pots?a=1&amp;b'>pots </a>and <a href='#top'>the top</a>. \
          <img src='data:image/png;base64,AAAA' alt='A cup'></p><ul><li>boil<li>wait</ul>\
-         <pre>let a_b = 1;</pre>",
+         <pre>let a_b = 1;</pre><a href=/cups><h2>Cups</h2>All sizes</a>",
     )]);
     let expected = "Tea\n\n# Brewing\n\nSee [pots](SITE/pots?a=1&b) and the top. A cup\n\n\
-                    - boil\n- wait\n\n```\nlet a_b = 1;\n```";
+                    - boil\n- wait\n\n```\nlet a_b = 1;\n```\n\n## Cups\n\nAll sizes\n<SITE/cups>";
     assert_eq!(page, expected);
 }
 

@@ -23,7 +23,7 @@ fn lines_come_in_the_order_of_their_paths() {
             json!({"pattern": "b(", "literal": true, "context": 1, "path": "b.rs"}),
             json!({"pattern": "o", "files_only": true}),
             json!({"glob": "*.{rs,c}"}),
-            json!({"glob": "./a/**"}),
+            json!({"glob": "./a/"}),
         ],
     );
     let expected = [
