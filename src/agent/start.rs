@@ -149,6 +149,7 @@ pub(super) async fn begin(
         recognisers,
         guard,
         watch,
+        rewrites: Default::default(),
         model: None,
         events: super::redact::events(order.events, secrets.clone()),
         secrets,

@@ -10,7 +10,9 @@ use crate::journal::Step;
 use crate::objective::{
     Criterion, CriterionId, Fact, Receipt, Source, Verdict, Verifier, fingerprint,
 };
+use crate::text::one_line;
 use crate::tools::Host;
+use crate::undo::{Rewritten, Stamps};
 
 /// What a verifier found, and its words for the model.
 pub struct Found {
@@ -18,6 +20,8 @@ pub struct Found {
     pub text: String,
     /// Protected paths that the check itself made.
     made: BTreeSet<String>,
+    /// The checks that must run again, since this one changed files.
+    outdated: Vec<CriterionId>,
 }
 
 impl Found {
@@ -26,6 +30,7 @@ impl Found {
             verdict,
             text: text.into(),
             made: BTreeSet::new(),
+            outdated: Vec::new(),
         }
     }
 }
@@ -64,6 +69,9 @@ pub async fn run(host: &mut Host, id: CriterionId) -> Result<()> {
             &found.text
         }),
     })];
+    if !found.outdated.is_empty() {
+        facts.push(Fact::Outdated(found.outdated));
+    }
     // A job that ended meanwhile may have written after the check looked.
     if host.processes.active_jobs() < jobs {
         facts.push(Fact::Touched);
@@ -81,8 +89,9 @@ pub async fn run(host: &mut Host, id: CriterionId) -> Result<()> {
 async fn guarded(host: &mut Host, criterion: &Criterion, command: &str) -> Result<Found> {
     let before = host.guard.scan();
     let mut tampered = host.guard.tampered(&host.state().guarded, &before);
-    if tampered.is_empty() {
-        let mut found = check(host, criterion, command).await?;
+    let was_intact = tampered.is_empty();
+    if was_intact {
+        let mut found = watched(host, criterion, command).await?;
         tampered = host
             .guard
             .tampered(&host.state().guarded, &host.guard.scan());
@@ -95,8 +104,46 @@ async fn guarded(host: &mut Host, criterion: &Criterion, command: &str) -> Resul
         }
     }
     let names = Vec::from_iter(tampered.into_iter().take(20)).join(", ");
-    let text = format!("no check counts until these protected files are as they were: {names}");
+    let mut text = format!("no check counts until these protected files are as they were: {names}");
+    if was_intact && criterion.source == Source::User {
+        text += ". The check changed them; if it is meant to, only --protect '!GLOB' frees them";
+    }
     Ok(Found::new(Verdict::VerifierInvalid, text))
+}
+
+/// Runs a check, and finds which others it has outdated. With none to outdate, no file is looked at.
+async fn watched(host: &mut Host, criterion: &Criterion, command: &str) -> Result<Found> {
+    let (objective, id) = (host.objective(), criterion.id);
+    let is_tried = |other: &&Criterion| {
+        let runs = matches!(other.verifier, Some(Verifier::Command(_)));
+        other.id != id && runs && objective.verdict(other).is_some()
+    };
+    let others = Vec::from_iter(objective.contract.criteria().filter(is_tried).map(|c| c.id));
+    let (revision, root) = (objective.revision, host.root.clone());
+    let own = [host.store.root.clone(), host.processes.temp().into()];
+    let before = (!others.is_empty())
+        .then(|| Stamps::of(&root, &own))
+        .flatten();
+    if let Some(before) = &before {
+        tokio::time::sleep(before.unsettled_for()).await;
+    }
+    host.rewrites.begin(id, revision);
+    let mut found = check(host, criterion, command).await?;
+    host.rewrites.end();
+    // After a failure, nothing is delivered before all have run again.
+    let before = before.filter(|_| found.verdict.satisfies());
+    let rewritten =
+        before.and_then(|before| Some(host.rewrites.judge(id, &before, &Stamps::of(&root, &own)?)));
+    match rewritten {
+        None | Some(Rewritten::Nothing) => {}
+        Some(Rewritten::Something) => found.outdated = others,
+        Some(Rewritten::Again(name)) => host.warn(&format!(
+            "{} changes again whenever the checks run, so not all of them have seen it as it is \
+             now; if it is a log or a cache, name it in .gitignore",
+            one_line(&name.to_string_lossy(), 200)
+        )),
+    }
+    Ok(found)
 }
 
 async fn check(host: &mut Host, criterion: &Criterion, command: &str) -> Result<Found> {

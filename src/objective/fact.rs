@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::contract::Amendment;
 use super::convergence::Limits;
-use super::id::{EffectId, EvidenceId};
+use super::id::{CriterionId, EffectId, EvidenceId};
 use super::intent::{Footprint, Intent};
 use super::ledger::{Fate, Made, Ruling};
 use super::urls::Provenance;
@@ -67,6 +67,8 @@ pub enum Fact {
     /// The model no longer sees the output of its earlier calls.
     Forgot,
     Verified(Receipt),
+    /// A later check has changed the files that these were tried on.
+    Outdated(Vec<CriterionId>),
     /// Text beside a call, kept in case no answer follows.
     Drafted(String),
     Offered(Offer),

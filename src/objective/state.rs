@@ -101,6 +101,7 @@ impl Objective {
             Fact::Forgot => self.convergence.excuse_reads(),
             Fact::TurnEnded => return self.end_turn(),
             Fact::Verified(receipt) => return self.verified(receipt),
+            Fact::Outdated(criteria) => self.receipts.retain(|id, _| !criteria.contains(id)),
             Fact::Drafted(text) => self.candidate = Some((text.clone(), self.revision)),
             Fact::Offered(offer) => self.offered(offer),
             Fact::Misfit(errors) => return self.misfitted(errors),

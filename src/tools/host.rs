@@ -17,7 +17,7 @@ use crate::objective::intent::Footprint;
 use crate::objective::recognise::Recognisers;
 use crate::objective::{CriterionId, EffectId, Fact, Fate, Objective, Plan, admit};
 use crate::secrets::Secrets;
-use crate::undo::Watch;
+use crate::undo::{Rewrites, Watch};
 use crate::workspace::{self, Guard};
 
 pub struct Host {
@@ -30,6 +30,7 @@ pub struct Host {
     pub recognisers: Recognisers,
     pub guard: Guard,
     pub watch: Watch,
+    pub rewrites: Rewrites,
     /// Open from the first turn on. A run whose checks pass at its start never needs one.
     pub model: Option<Model>,
     pub events: Sink,

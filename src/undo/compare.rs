@@ -15,7 +15,7 @@ use crate::workspace::Repository;
 
 /// A file that changed this shortly before a snapshot, in nanoseconds, can change again with no
 /// new stamp.
-const TICK: i64 = 20_000_000;
+pub(super) const TICK: i64 = 20_000_000;
 /// How many names are read in search of a change within one ignored folder, and within all.
 const IGNORED_NAMES: (usize, usize) = (2_000, 20_000);
 

@@ -1,6 +1,7 @@
 //! Whole runs of the real binary against a scripted model.
 
 mod actions;
+mod checks;
 mod commands;
 mod crashes;
 mod effects;
