@@ -1,6 +1,7 @@
 //! The host's side of the gate. While a command with a recognised effect runs, a shim stands first
 //! on its `PATH` and asks here before each real invocation, with the arguments as they really are.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -12,6 +13,10 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::objective::recognise::Hook;
+
+/// The folder of the shims that stand for full paths, each at that path below it.
+pub(super) const MIRROR: &str = "root";
 /// Names the gate's folder, which holds `bin` and the socket.
 pub(super) const VARIABLE: &str = "OMNIUS_GATE";
 
@@ -19,8 +24,8 @@ pub(super) const VARIABLE: &str = "OMNIUS_GATE";
 pub struct Invocation {
     pub argv: Vec<String>,
     pub folder: PathBuf,
-    /// The file that holds its standard input, after [`Order::SaveStdin`].
-    pub stdin: Option<PathBuf>,
+    /// The file that holds each descriptor's input, after [`Order::Save`].
+    pub saved: BTreeMap<i32, PathBuf>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,11 +38,24 @@ pub(super) enum Message {
 pub enum Order {
     /// It is no effect.
     Run,
-    /// Save standard input to this file, and ask again.
-    SaveStdin(PathBuf),
-    /// Run it with these further arguments, and report how it ends.
-    Watch(Vec<String>),
+    /// Save this descriptor's input to this file, and ask again.
+    Save(i32, PathBuf),
+    /// Run it with further arguments, and report how it ends.
+    Watch {
+        /// By how many of its own come before them, with `None` for all.
+        extra: Vec<(Option<usize>, Vec<String>)>,
+        taps: Vec<Tap>,
+    },
     Refuse(String),
+}
+
+/// A pipe for the program to write to, whose content goes to the host's `log`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tap {
+    pub pipe: PathBuf,
+    pub log: PathBuf,
+    /// Where else it goes, as the command names it.
+    pub copy: Option<String>,
 }
 
 /// Tells one invocation from another.
@@ -60,14 +78,8 @@ pub struct Gate {
 impl Gate {
     pub fn open<'a>(temp: &Path, programs: impl Iterator<Item = &'a str>) -> io::Result<Self> {
         let folder = tempfile::tempdir_in(temp)?;
-        let (bin, omnius) = (folder.path().join("bin"), std::env::current_exe()?);
-        // The program may have been replaced since it started, and a dead link stops nothing.
-        std::fs::metadata(&omnius)?;
-        std::fs::create_dir(&bin)?;
-        for link in programs.map(|program| bin.join(program)) {
-            if !link.exists() {
-                std::os::unix::fs::symlink(&omnius, link)?;
-            }
+        for program in programs {
+            stand_in(&folder.path().join("bin").join(program))?;
         }
         let (sender, knocks) = mpsc::unbounded_channel();
         Ok(Self {
@@ -85,6 +97,46 @@ impl Gate {
         path.push(":");
         path.push(std::env::var_os("PATH").unwrap_or_default());
         [("PATH", path), (VARIABLE, self.folder.path().into())]
+    }
+
+    /// Whether commands run in a shell that takes any word as a function's name.
+    pub fn can_hook() -> bool {
+        super::which("bash").is_some() && std::env::var_os("POSIXLY_CORRECT").is_none()
+    }
+
+    /// What must stand before a command, so that it calls shims where no `PATH` would lead to them.
+    /// Each caller becomes a function that puts the shim in the place of the program.
+    pub fn hook<'a>(&self, hooks: impl Iterator<Item = &'a Hook>) -> io::Result<String> {
+        let quote = |path: &Path| {
+            let quoted = path.to_str().and_then(|it| shlex::try_quote(it).ok());
+            quoted
+                .map(String::from)
+                .ok_or(io::ErrorKind::InvalidFilename)
+        };
+        let mut cases: BTreeMap<&str, String> = BTreeMap::new();
+        for Hook { caller, program } in hooks {
+            let link = match program.starts_with('/') {
+                true => self.folder.path().join(format!("{MIRROR}{program}")),
+                false => self.folder.path().join("bin").join(program),
+            };
+            stand_in(&link)?;
+            let link = quote(&link)?;
+            *cases.entry(caller).or_default() +=
+                &format!("{program}) if [ -e {link} ]; then _word={link} _done=-; fi;; ");
+        }
+        if cases.is_empty() {
+            return Ok(String::new());
+        }
+        let function = |(caller, cases)| {
+            format!(
+                "function {caller} {{ local _word _all=() _done=; for _word in {caller} \"$@\"; do \
+                 case $_done$_word in {cases}esac; _all+=(\"$_word\"); done; \
+                 command \"${{_all[@]}}\"; }}\n"
+            )
+        };
+        let file = self.folder.path().join("hooks");
+        std::fs::write(&file, String::from_iter(cases.into_iter().map(function)))?;
+        Ok(format!(". {}; ", quote(&file)?))
     }
 
     /// A file for the invocation to write, which goes when the gate does.
@@ -108,6 +160,18 @@ impl Gate {
     /// A knock that has come already. A shim exits only after its report has come.
     pub fn waiting(&mut self) -> Option<Knock> {
         self.knocks.try_recv().ok()
+    }
+}
+
+/// Makes a shim at this path.
+fn stand_in(link: &Path) -> io::Result<()> {
+    let omnius = std::env::current_exe()?;
+    // The program may have been replaced since it started, and a dead link stops nothing.
+    std::fs::metadata(&omnius)?;
+    link.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    match link.exists() {
+        true => Ok(()),
+        false => std::os::unix::fs::symlink(omnius, link),
     }
 }
 

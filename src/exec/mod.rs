@@ -15,6 +15,7 @@ mod policy;
 mod sandbox;
 pub mod shim;
 mod sidecar;
+mod tap;
 mod temp;
 
 use std::collections::HashSet;

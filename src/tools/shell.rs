@@ -77,6 +77,7 @@ pub async fn run(host: &mut Host, args: Args) -> Ran {
     for effect in &mut analysis.effects {
         // sudo sets a PATH of its own, with no gate on it.
         effect.via_path &= !args.elevate;
+        effect.hook.take_if(|_| args.elevate);
         host.secrets.hide(&mut effect.intent.identity.target);
     }
     // Other spacing does not make another action, unless it goes into a file.
@@ -120,9 +121,10 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
         intents: &tracker.intents(),
         inverses: &analysis.inverses,
     };
+    let command = tracker.preamble.clone() + &args.command;
     let launch = Launch {
         name: tracker.by.to_string(),
-        command: &args.command,
+        command: &command,
         variables: tracker.variables(host),
         lasting: background || tracker.has_lasting(),
         shown: host.shown(),

@@ -9,6 +9,7 @@ mod files;
 mod input;
 mod output;
 mod proof;
+mod requests;
 mod resuming;
 mod stalls;
 pub mod tunnels;

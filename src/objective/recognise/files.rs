@@ -32,6 +32,8 @@ pub struct Files<'a> {
     pub folder: String,
     /// An earlier command may have changed any file.
     pub disturbed: bool,
+    /// They are a real invocation's, whose open descriptors the caller may supply.
+    pub live: bool,
     written: HashMap<String, Rc<str>>,
     seen: RefCell<HashMap<String, Option<Rc<str>>>>,
     budget: Cell<usize>,
@@ -49,6 +51,7 @@ impl<'a> Files<'a> {
             read,
             folder: String::new(),
             disturbed: false,
+            live: false,
             written: HashMap::new(),
             seen: RefCell::default(),
             budget: Cell::new(BUDGET),
@@ -93,7 +96,9 @@ impl<'a> Files<'a> {
     /// The content of a file, or `None` if there is no such file now.
     pub fn get(&self, path: &str) -> Option<Content> {
         let path = self.resolve(path);
+        let is_open = self.live && descriptor(Path::new(&path)).is_some();
         let (text, settled) = match self.written.get(&path) {
+            _ if is_open && let Some(text) = self.load(&path) => (text, true),
             Some(text) => (text.clone(), false),
             // Reading a device or a pipe would take the data from the command.
             None if unknown::is_in(&path) || is_device(&path) => {
@@ -134,6 +139,15 @@ impl<'a> Files<'a> {
         let entry = seen.entry(path.to_owned());
         let load = || (self.read)(Path::new(path)).map(|bytes| as_text(&bytes).into());
         entry.or_insert_with(load).clone()
+    }
+}
+
+/// The number of the open descriptor that a path stands for.
+pub fn descriptor(path: &Path) -> Option<i32> {
+    let mut folders = ["/dev/fd", "/proc/self/fd"].into_iter();
+    match folders.find_map(|folder| path.strip_prefix(folder).ok()) {
+        Some(number) => number.to_str()?.parse().ok(),
+        None => (path == Path::new(STDIN)).then_some(0),
     }
 }
 

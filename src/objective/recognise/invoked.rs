@@ -15,7 +15,7 @@ pub struct Invoked {
     /// It stands in the command itself, and not in a script or a function.
     pub direct: bool,
     pub detached: bool,
-    /// Its place among the command's effects.
+    /// The place of its effect among the command's. Of several, one that leaves this machine.
     pub effect: Option<usize>,
 }
 

@@ -8,6 +8,7 @@ mod check;
 mod endpoint;
 mod files;
 mod invoked;
+mod request;
 mod rules;
 mod shell;
 #[cfg(test)]
@@ -18,7 +19,9 @@ use std::path::Path;
 
 pub use check::{CheckProgram, RunBy, check_programs};
 pub use endpoint::Endpoint;
+pub use files::descriptor;
 pub use invoked::Invoked;
+pub use request::Request;
 
 use super::intent::{Footprint, Intent, Inverse, Probe};
 use files::{Files, Stdin};
@@ -28,7 +31,7 @@ use rules::Library;
 pub type ReadFile<'a> = &'a dyn Fn(&Path) -> Option<Vec<u8>>;
 
 /// The path by which [`Recognisers::recognise_argv`] asks for the invocation's standard input.
-/// Without an answer, an effect that depends on that input is `dynamic`.
+/// It asks for any other [`descriptor`] by its name. Without an answer, the effect is `dynamic`.
 pub const STDIN: &str = "-";
 
 /// The built-in recognisers and the user's own.
@@ -53,7 +56,7 @@ pub struct Analysis {
     pub waits: bool,
 }
 
-/// One invocation that has an external effect.
+/// One external effect of an invocation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recognised {
     pub intent: Intent,
@@ -61,6 +64,8 @@ pub struct Recognised {
     pub program: String,
     /// It is found through the inherited `PATH`, so a shim there sees the invocation.
     pub via_path: bool,
+    /// If not, how the command's own shell could be made to call a shim.
+    pub hook: Option<Hook>,
     /// It runs under `&`, `nohup`, `setsid` or the like.
     pub detached: bool,
     /// Its exit status is the whole command's.
@@ -71,11 +76,35 @@ pub struct Recognised {
     pub absent_on: Vec<i32>,
     /// Arguments that make the program send only once, and write response headers to `{file}`.
     pub gate_args: Vec<String>,
+    pub request: Request,
     /// A lasting process that announces a URL.
     pub endpoint: Option<Endpoint>,
     pub probe: Option<Probe>,
     /// Its standard output names what was made, and an inverse may use that name.
     pub prints_handle: bool,
+}
+
+/// A shell function named `caller` would see the invocation. Both words are safe without quotes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hook {
+    /// The program itself, or the first of its wrappers.
+    pub caller: String,
+    /// A full path, or a name to look up in a `PATH` of the command's own.
+    pub program: String,
+}
+
+impl Hook {
+    fn of(caller: &str, program: &str) -> Option<Self> {
+        let fits = |c: char| c.is_ascii_alphanumeric() || "/_.+-".contains(c);
+        let plain = |word: &str| word.chars().all(fits) && !word.contains("..");
+        // Among a wrapper's arguments, a bare name might be anything.
+        let known = program.starts_with('/') || (caller == program && !program.contains('/'));
+        let builtin = ["command", "builtin", "exec"].contains(&caller);
+        (known && !builtin && plain(caller) && plain(program)).then(|| Self {
+            caller: caller.into(),
+            program: program.into(),
+        })
+    }
 }
 
 impl Recognised {
@@ -85,11 +114,13 @@ impl Recognised {
             intent,
             program: program.into(),
             via_path: false,
+            hook: None,
             detached: false,
             decides_status: true,
             dynamic: false,
             absent_on: Vec::new(),
             gate_args: Vec::new(),
+            request: Request::default(),
             endpoint: None,
             probe: None,
             prints_handle: false,
@@ -113,8 +144,10 @@ impl Recognisers {
     }
 
     /// Judges one real invocation. `read` is relative to its working folder; see also [`STDIN`].
-    pub fn recognise_argv(&self, argv: &[String], read: ReadFile) -> Option<Recognised> {
-        let files = Files::new(read);
-        self.0.judge(argv, &files, &Stdin::Inherited)?.effect
+    pub fn recognise_argv(&self, argv: &[String], read: ReadFile) -> Vec<Recognised> {
+        let mut files = Files::new(read);
+        files.live = true;
+        let verdict = self.0.judge(argv, &files, &Stdin::Inherited);
+        verdict.map(|it| it.effects).unwrap_or_default()
     }
 }

@@ -5,12 +5,10 @@ use std::path::Path;
 
 use super::{Follow, Tracked, Tracker, concluded, file_reader};
 use crate::error::Result;
-use crate::exec::gate::{Invocation, Knock, Order, Ticket};
-use crate::objective::recognise::{Recognised, STDIN};
-use crate::objective::{Fact, Fate, admit_effect};
+use crate::exec::gate::{Invocation, Knock, Order, Tap, Ticket};
+use crate::objective::recognise::{Recognised, Request, descriptor};
+use crate::objective::{Fact, Fate, Refusal, admit_effect};
 use crate::tools::{Host, permit, refusal};
-
-const HEADERS: &str = "headers";
 
 impl Tracker {
     /// Cancel-safe, and never ready when there is no gate.
@@ -28,18 +26,32 @@ impl Tracker {
                 Ok(())
             }
             Knock::Ended(ticket, code) => {
-                let claimed = Follow::Gated(Some(ticket));
-                let tracked = self.tracked.iter().rfind(|t| t.follow == claimed);
-                let Some((Some(id), how)) = tracked.map(|t| (t.id, &t.how)) else {
-                    return Ok(());
-                };
-                host.observe(&concluded(how, id, self.fate_at_gate(ticket, how, code)))
+                self.settle(host, ticket, |how| self.fate_at_gate(ticket, how, code))
             }
         }
     }
 
+    /// Gives a fate to each effect that the invocation has claimed, if it has none yet.
+    fn settle(
+        &self,
+        host: &mut Host,
+        ticket: Ticket,
+        fate: impl Fn(&Recognised) -> Fate,
+    ) -> Result<()> {
+        let claimed = |t: &&Tracked| t.follow == Follow::Gated(Some(ticket));
+        let facts = self.tracked.iter().filter(claimed).filter_map(|tracked| {
+            let effect = host.objective().ledger.get(tracked.id?)?;
+            (effect.fate == Fate::Pending)
+                .then(|| concluded(&tracked.how, effect.id, fate(&tracked.how)))
+        });
+        host.observe(&Vec::from_iter(facts.flatten()))
+    }
+
     pub(super) fn fate_at_gate(&self, ticket: Ticket, how: &Recognised, code: Option<i32>) -> Fate {
-        let file = self.gate.as_ref().map(|gate| gate.file(ticket, HEADERS));
+        let file = self
+            .gate
+            .as_ref()
+            .map(|gate| gate.file(ticket, &headers(&how.request, "log")));
         let headers = file
             .and_then(|file| std::fs::read(file).ok())
             .unwrap_or_default();
@@ -53,45 +65,61 @@ impl Tracker {
                     .ok()
             })
             .collect();
-        Fate::of_program(code, &how.absent_on, &statuses)
+        how.request.fate(code, &how.absent_on, &statuses)
     }
 
     fn order(&mut self, host: &mut Host, ticket: Ticket, invocation: &Invocation) -> Result<Order> {
         let Some(gate) = &self.gate else {
             return Ok(Order::Refuse("the command is over".into()));
         };
-        let (stdin, headers) = (gate.file(ticket, "stdin"), gate.file(ticket, HEADERS));
-        let (recognised, wants_stdin) = recognise(host, invocation);
-        let how = match recognised {
-            _ if wants_stdin => return Ok(Order::SaveStdin(stdin)),
-            Some(how) => how,
-            None => {
-                self.seen.extend(invocation.argv.first().cloned());
-                return Ok(Order::Run);
-            }
+        let effects = match recognise(host, invocation) {
+            Ok(effects) => effects,
+            Err(input) => return Ok(Order::Save(input, gate.file(ticket, &input.to_string()))),
         };
-        self.seen.push(how.program.clone());
-        let headers = headers.to_string_lossy();
-        let extra = how
-            .gate_args
-            .iter()
-            .map(|a| a.replace("{file}", &headers))
-            .collect();
+        self.seen.extend(invocation.argv.first().cloned());
+        let (mut extra, mut taps) = (Vec::new(), Vec::new());
+        for part in effects.chunk_by(|a, b| a.request.end == b.request.end) {
+            let (how, request) = (&part[0], &part[0].request);
+            let [pipe, log] = ["pipe", "log"].map(|it| gate.file(ticket, &headers(request, it)));
+            let filled = |word: &String| word.replace("{file}", &pipe.to_string_lossy());
+            extra.push((request.end, how.gate_args.iter().map(filled).collect()));
+            let copy = request.headers_to.clone();
+            taps.extend(request.watched.then_some(Tap { pipe, log, copy }));
+        }
+        for how in effects {
+            if let Some(why) = self.claim(host, ticket, how)? {
+                // An invocation runs whole or not at all.
+                self.settle(host, ticket, |_| Fate::NotRun)?;
+                return Ok(Order::Refuse(format!("refused, and not run: {why}")));
+            }
+        }
+        let claimed = |t: &Tracked| t.follow == Follow::Gated(Some(ticket));
+        Ok(match self.tracked.iter().any(claimed) {
+            true => Order::Watch { extra, taps },
+            false => Order::Run,
+        })
+    }
+
+    /// Ties one effect to the invocation, or says why it may not happen.
+    fn claim(
+        &mut self,
+        host: &mut Host,
+        ticket: Ticket,
+        how: Recognised,
+    ) -> Result<Option<String>> {
         if let Some(barrier) = permit::effect(host, &how.intent) {
             permit::record_refused(host, &how.intent, self.by)?;
-            return Ok(Order::Refuse(format!(
-                "refused, and not run: {}",
-                barrier.meet(host)
-            )));
+            return Ok(Some(barrier.meet(host)));
         }
+        let follow = Follow::Gated(Some(ticket));
         let foreseen = self.tracked.iter_mut().find(|tracked| {
             tracked.follow == Follow::Gated(None)
                 && tracked.id.is_some()
                 && tracked.how.intent == how.intent
         });
         if let Some(foreseen) = foreseen {
-            foreseen.follow = Follow::Gated(Some(ticket));
-            return Ok(Order::Watch(extra));
+            (foreseen.follow, foreseen.how) = (follow, how);
+            return Ok(None);
         }
         // An effect that is followed some other way passes the gate too, and is in the ledger.
         let ungated = |t: &Tracked| !matches!(t.follow, Follow::Gated(_));
@@ -100,41 +128,48 @@ impl Tracker {
             a == b || (t.how.dynamic && a.kind == b.kind)
         };
         if self.tracked.iter().any(|t| ungated(t) && targets_alike(t)) {
-            return Ok(Order::Run);
+            return Ok(None);
         }
         if let Err(refused) = admit_effect(host.objective(), &how.intent, &self.inverses) {
+            let twice = |t: &Tracked| t.follow == follow && t.how.intent == how.intent;
+            let refused = if self.tracked.iter().any(twice) {
+                Refusal::Twice
+            } else {
+                refused
+            };
             host.observe(&[Fact::Barred(refused)])?;
-            let why = refusal::explain(host, refused);
-            return Ok(Order::Refuse(format!("refused, and not run: {why}")));
+            return Ok(Some(refusal::explain(host, refused)));
         }
-        let id = host.objective().ledger.next_id();
+        let id = Some(host.objective().ledger.next_id());
         host.observe(&[Fact::Intended {
             intent: how.intent.clone(),
             by: self.by,
             lasting: false,
         }])?;
-        self.tracked.push(Tracked {
-            id: Some(id),
-            how,
-            follow: Follow::Gated(Some(ticket)),
-        });
-        Ok(Order::Watch(extra))
+        self.tracked.push(Tracked { id, how, follow });
+        Ok(None)
     }
 }
 
-/// The invocation's effect, and whether that depends on standard input that has not been saved.
-fn recognise(host: &Host, invocation: &Invocation) -> (Option<Recognised>, bool) {
-    let (files, wants_stdin) = (file_reader(&invocation.folder), Cell::new(false));
+/// Names a file for the response headers of the request's part.
+fn headers(request: &Request, form: &str) -> String {
+    format!("{}.{form}", request.end.unwrap_or_default())
+}
+
+/// The invocation's effects, or a descriptor whose input must be saved before they can be known.
+fn recognise(host: &Host, invocation: &Invocation) -> Result<Vec<Recognised>, i32> {
+    let (files, unsaved) = (file_reader(&invocation.folder), Cell::new(None));
     let read = |path: &Path| {
-        if path != Path::new(STDIN) {
+        let Some(input) = descriptor(path) else {
             return files(path);
-        }
-        wants_stdin.set(invocation.stdin.is_none());
-        files(invocation.stdin.as_ref()?)
+        };
+        let saved = invocation.saved.get(&input);
+        unsaved.set(unsaved.get().or(saved.is_none().then_some(input)));
+        files(saved?)
     };
-    let mut recognised = host.recognisers.recognise_argv(&invocation.argv, &read);
-    if let Some(how) = &mut recognised {
+    let mut effects = host.recognisers.recognise_argv(&invocation.argv, &read);
+    for how in &mut effects {
         host.secrets.hide(&mut how.intent.identity.target);
     }
-    (recognised, wants_stdin.get())
+    unsaved.get().map_or(Ok(effects), Err)
 }

@@ -95,6 +95,8 @@ pub struct Tracker {
     pub by: EvidenceId,
     tracked: Vec<Tracked>,
     gate: Option<Gate>,
+    /// What stands before the command, for the gate's sake.
+    pub preamble: String,
     /// The programs that came to the gate.
     seen: Vec<String>,
     inverses: Vec<Inverse>,
@@ -124,18 +126,20 @@ impl Tracker {
         }
         let foreground = !background && effects.iter().all(|how| how.detached || !lasts(how));
         let gateable = |how: &Recognised| {
-            foreground
-                && how.via_path
-                && !how.detached
-                && !lasts(how)
-                && which(&how.program).is_some()
+            let is_reached = || match &how.hook {
+                Some(hook) => Gate::can_hook() && which(&hook.program).is_some(),
+                None => how.via_path && which(&how.program).is_some(),
+            };
+            foreground && !how.detached && !lasts(how) && is_reached()
         };
-        let programs = effects.iter().filter(|how| gateable(how));
-        let mut programs = programs.map(|how| how.program.as_str()).peekable();
-        let wanted = programs.peek().is_some();
-        let gate = wanted
-            .then(|| Gate::open(host.processes.temp(), programs).ok())
-            .flatten();
+        let gated = Vec::from_iter(effects.iter().filter(|how| gateable(how)));
+        let open = || {
+            let programs = gated.iter().map(|how| how.program.as_str());
+            let gate = Gate::open(host.processes.temp(), programs).ok()?;
+            let preamble = gate.hook(gated.iter().flat_map(|how| &how.hook)).ok()?;
+            Some((gate, preamble))
+        };
+        let (gate, preamble) = (!gated.is_empty()).then(open).flatten().unzip();
         let mut tracked: Vec<Tracked> = Vec::new();
         for how in effects {
             let follow = match () {
@@ -157,6 +161,7 @@ impl Tracker {
             by: host.objective().next_evidence(),
             tracked,
             gate,
+            preamble: preamble.unwrap_or_default(),
             seen: Vec::new(),
             inverses: analysis.inverses.clone(),
             later_inverses: analysis.later_inverses.clone(),

@@ -130,10 +130,13 @@ impl Body {
         if let Ok(json) = serde_json::from_str(&self.texts.concat()) {
             return Payload::json(json);
         }
-        let text = self.texts.join("&");
-        let text = text.trim_end_matches(['\r', '\n']);
+        let texts = self
+            .texts
+            .iter()
+            .map(|it| it.trim_end_matches(['\r', '\n']));
+        let text = Vec::from_iter(texts).join("&");
         if !text.split('&').all(|pair| pair.contains('=')) {
-            return Payload::Text(text.into());
+            return Payload::Text(text);
         }
         let mut pairs: Vec<_> = form_urlencoded::parse(text.as_bytes())
             .into_owned()

@@ -3,16 +3,17 @@
 use super::body::Body;
 use super::call::Call;
 use super::row::Http;
-use super::{Found, lookup};
+use super::template::Template;
+use super::{Found, is_met, lookup};
 use crate::objective::recognise::address::Target;
-use crate::objective::recognise::unknown;
+use crate::objective::recognise::{Request, unknown};
 
 const SAFE_METHODS: [&str; 8] = [
     "GET", "HEAD", "OPTIONS", "TRACE", "PROPFIND", "REPORT", "SEARCH", "QUERY",
 ];
 
-/// The request, unless it only reads.
-pub fn write(http: &Http, call: &Call) -> Option<Found> {
+/// One effect for each URL, unless the request only reads.
+pub fn writes(http: &Http, call: &Call) -> Vec<Found> {
     let mut body = Body::default();
     let parts: Vec<_> = http
         .body
@@ -26,55 +27,82 @@ pub fn write(http: &Http, call: &Call) -> Option<Found> {
     }
     let (method, urls) = match &http.url {
         Some(url) => (stated_method(http, call), url.each(call)),
-        None => items(call, &mut body)?,
+        None => items(call, &mut body).unwrap_or_default(),
     };
     let method = method.unwrap_or_else(|| if body.is_empty() { "GET" } else { "POST" }.into());
     if SAFE_METHODS.contains(&method.as_str()) {
-        return None;
+        return Vec::new();
     }
     let base = http
         .base
         .as_ref()
         .map_or("http://".into(), |base| base.fill(call));
 
-    let mut targets: Vec<_> = urls
-        .iter()
-        .map(|url| Target::new(&absolute(url, &base), &body.query))
-        .collect();
+    let target = |url: &String| Target::new(&absolute(url, &base), &body.query);
+    let targets = Vec::from_iter(urls.iter().map(target));
     let dynamic = body.dynamic || unknown::is_in(&method);
     let payload = body.payload(call.args.any(&http.form));
-    targets.retain(|target| {
+    let socket = http.socket.as_ref().map(|socket| socket.fill(call));
+    let socket = socket.filter(|path| !path.is_empty());
+    let at_socket = socket.as_ref().map(|path| format!(" at {path}"));
+    let (part, canonical) = (part(http, call, &urls, &targets), payload.canonical());
+    // With several requests, one exit code says nothing of the others.
+    let resends = urls.len() > 1 || part.unordered || call.args.any(&http.resends);
+    let header_args = if part.watched {
+        &http.header_args[..]
+    } else {
+        &[]
+    };
+    let acts = |(_, target): &(usize, &Target)| {
         target.scheme != "file" && !(method == "POST" && lookup::only_reads(&target.path, &payload))
-    });
-    let socket = http
-        .socket
-        .as_ref()
-        .map(|socket| socket.fill(call))
-        .filter(|path| !path.is_empty());
-    let is_http = matches!(targets.first()?.scheme.as_str(), "http" | "https" | "");
-    let texts = targets.iter().map(|target| target.text.clone());
-    Some(Found {
-        kind: match is_http {
+    };
+    let write = |(index, target): (usize, &Target)| Found {
+        kind: match is_http(target) {
             true if unknown::is_in(&method) => "http.post".into(),
             true => format!("http.{}", method.to_lowercase()),
             false => "upload".into(),
         },
-        loopback: is_http && (socket.is_some() || targets.iter().all(|target| target.loopback)),
-        target: texts
-            .chain(socket.map(|path| format!("at {path}")))
-            .collect::<Vec<_>>()
-            .join(" "),
-        identity: vec![payload.canonical()],
+        loopback: is_http(target) && (socket.is_some() || target.loopback),
+        target: target.text.clone() + at_socket.as_deref().unwrap_or_default(),
+        identity: vec![canonical.clone()],
         dynamic,
-        // With several requests, one status or exit code says nothing of the others.
-        resends: urls.len() > 1 || call.args.any(&http.resends),
-        gate_args: if is_http && urls.len() == 1 && !call.args.any(&http.own_headers) {
-            [&http.once_args[..], &http.header_args].concat()
-        } else {
-            http.once_args.clone()
+        resends,
+        gate_args: [&http.once_args, header_args].concat(),
+        request: Request {
+            index,
+            ..part.clone()
         },
         ..Found::default()
-    })
+    };
+    targets.iter().enumerate().filter(acts).map(write).collect()
+}
+
+fn is_http(target: &Target) -> bool {
+    matches!(target.scheme.as_str(), "http" | "https" | "")
+}
+
+/// What the requests of these arguments have in common.
+fn part(http: &Http, call: &Call, urls: &[String], targets: &[Target]) -> Request {
+    let holds = |url: &str, open, within, close| {
+        let after = url.split(open).skip(1);
+        (after.filter_map(|rest| rest.split_once(close)))
+            .any(|(inside, _): (&str, _)| inside.contains(within))
+    };
+    // As in `/{a,b}` and `/[1-3]`.
+    let is_many = |url: &String| holds(url, '{', ',', '}') || holds(url, '[', '-', ']');
+    let is_set =
+        |settings: &(Template, _)| !settings.0.fill(call).is_empty() && is_met(settings, call);
+    Request {
+        watched: !http.header_args.is_empty()
+            && targets.iter().all(is_http)
+            && !call.args.any(&http.own_headers)
+            && !http.own_settings.as_ref().is_some_and(is_set),
+        headers_to: http.header_file.as_ref().and_then(|it| it.each(call).pop()),
+        count: urls.len(),
+        unordered: urls.iter().any(is_many) || (urls.len() > 1 && call.args.any(&http.parallel)),
+        follows_redirects: call.args.any(&http.follows),
+        ..Request::default()
+    }
 }
 
 fn stated_method(http: &Http, call: &Call) -> Option<String> {

@@ -18,19 +18,20 @@ pub use library::Library;
 pub use wrapper::{Inner, Wrapped};
 
 use super::files::{Files, Stdin};
-use super::{Endpoint, Recognised, unknown};
+use super::{Endpoint, Recognised, Request, unknown};
 use crate::digest::Digest;
 use crate::objective::intent::{Footprint, Identity, Intent, Inverse, Probe};
 use args::Args;
 use call::Call;
 use row::{Effect, Row, Rule, Tunnel};
+use template::{Pattern, Template};
 
 /// The shell's codes for a program that it could not run or find.
 const NOT_STARTED: [i32; 2] = [126, 127];
 
 /// What one invocation does.
 pub struct Verdict {
-    pub effect: Option<Recognised>,
+    pub effects: Vec<Recognised>,
     pub inverses: Vec<Inverse>,
     pub wraps: Option<Wrapped>,
     pub footprint: Footprint,
@@ -52,6 +53,7 @@ struct Found {
     /// It may fail after a request that succeeded.
     resends: bool,
     gate_args: Vec<String>,
+    request: Request,
     endpoint: Option<Endpoint>,
     probe: Option<Probe>,
     prints_handle: bool,
@@ -103,9 +105,9 @@ impl<'a> Trial<'a> {
             return None;
         }
         let found = if acts {
-            Some(self.find(&call, args)?)
+            Some(self.find(&call, args)).filter(|found| !found.is_empty())?
         } else {
-            None
+            Vec::new()
         };
         let wraps = rule
             .runs
@@ -125,7 +127,7 @@ impl<'a> Trial<'a> {
             Footprint::MayWrite
         };
         Some(Verdict {
-            effect: found.map(|found| found.recognised(path, rule)),
+            effects: Vec::from_iter(found.into_iter().map(|it| it.recognised(path, rule))),
             inverses: inverses.collect(),
             wraps,
             footprint: rule.footprint.unwrap_or(usual),
@@ -163,55 +165,56 @@ impl<'a> Trial<'a> {
                 .iter()
                 .find_map(|command| self.parse(args, command))?,
         };
-        let matches = || {
-            rule.matches.as_ref().is_none_or(|(template, pattern)| {
-                pattern
-                    .compiled()
-                    .is_ok_and(|regex| regex.is_match(&template.fill(&call)))
-            })
-        };
+        let matches = || rule.matches.as_ref().is_none_or(|it| is_met(it, &call));
         ((rule.when.is_empty() || call.args.any(&rule.when))
             && !call.args.any(&rule.unless)
             && matches())
         .then_some(call)
     }
 
-    fn find(&self, call: &Call, args: &'a [String]) -> Option<Found> {
-        let mut found = match (&self.rule.effect, &self.rule.tunnel, &self.rule.http) {
-            (Some(effect), ..) => declared(effect, call),
-            (_, Some(tunnel), _) => opened(tunnel, call)?,
+    fn find(&self, call: &Call, args: &'a [String]) -> Vec<Found> {
+        let found = match (&self.rule.effect, &self.rule.tunnel, &self.rule.http) {
+            (Some(effect), ..) => vec![declared(effect, call)],
+            (_, Some(tunnel), _) => Vec::from_iter(opened(tunnel, call)),
             (.., Some(http)) if args.iter().any(|arg| http.next.contains(arg)) => {
-                self.requests(http, args)?
+                self.parts(http, args, call.args.any(&http.parallel))
             }
-            (.., http) => http::write(http.as_ref()?, call)?,
+            (.., Some(http)) => http::writes(http, call),
+            _ => Vec::new(),
         };
-        found.dynamic |= call.unsettled.get();
-        Some(found)
+        settled_by(call, found).collect()
     }
 
-    /// The writes of `curl … --next …`, as one effect.
-    fn requests(&self, http: &row::Http, args: &'a [String]) -> Option<Found> {
-        let mut writes = args
-            .split(|arg| http.next.contains(arg))
-            .filter_map(|args| {
-                let call = self.parse(args, "")?;
-                let found = http::write(http, &call)?;
-                Some(Found {
-                    dynamic: found.dynamic || call.unsettled.get(),
-                    resends: true,
-                    gate_args: Vec::new(),
-                    ..found
-                })
-            });
-        let mut all = writes.next()?;
-        for write in writes {
-            all.target.extend([" ", &write.target]);
-            all.identity.extend(write.identity);
-            all.loopback &= write.loopback;
-            all.dynamic |= write.dynamic;
+    /// The writes of `curl … --next …`.
+    fn parts(&self, http: &row::Http, args: &'a [String], parallel: bool) -> Vec<Found> {
+        let (mut all, mut start) = (Vec::new(), 0);
+        for part in args.split(|arg| http.next.contains(arg)) {
+            let end = start + part.len();
+            start = end + 1;
+            let Some(call) = self.parse(part, "") else {
+                continue;
+            };
+            for mut write in settled_by(&call, http::writes(http, &call)) {
+                (write.resends, write.request.end) = (true, Some(end));
+                write.request.unordered |= parallel;
+                all.push(write);
+            }
         }
-        Some(all)
+        all
     }
+}
+
+/// What rests on a file that may still change is dynamic.
+fn settled_by(call: &Call, found: Vec<Found>) -> impl Iterator<Item = Found> {
+    found.into_iter().map(|found| Found {
+        dynamic: found.dynamic || call.unsettled.get(),
+        ..found
+    })
+}
+
+fn is_met((template, pattern): &(Template, Pattern), call: &Call) -> bool {
+    let regex = pattern.compiled();
+    regex.is_ok_and(|regex| regex.is_match(&template.fill(call)))
 }
 
 fn declared(effect: &Effect, call: &Call) -> Found {
@@ -281,11 +284,13 @@ impl Found {
             },
             program: base_name(path).to_owned(),
             via_path: !path.contains('/'),
+            hook: None,
             detached: self.detached,
             decides_status: true,
             dynamic,
             absent_on: own_codes.iter().chain(&NOT_STARTED).copied().collect(),
             gate_args: self.gate_args,
+            request: self.request,
             endpoint: self.endpoint,
             probe: self.probe,
             prints_handle: self.prints_handle,

@@ -120,6 +120,14 @@ pub struct Http {
     pub once_args: Vec<String>,
     /// With one of these, `header_args` would change what the command does.
     pub own_headers: Vec<Condition>,
+    /// Likewise if the text of its settings matches.
+    pub own_settings: Option<(Template, Pattern)>,
+    /// Where the command wants the headers, which `header_args` takes over; `-` is standard output.
+    pub header_file: Option<Template>,
+    /// With one of these, it follows redirects.
+    pub follows: Vec<Condition>,
+    /// With one of these, it sends its requests in any order.
+    pub parallel: Vec<Condition>,
 }
 
 /// What the value of an option adds to the body.
@@ -261,6 +269,14 @@ impl Rule {
             ("http.url", http.and_then(|http| http.url.as_ref())),
             ("http.base", http.and_then(|http| http.base.as_ref())),
             ("http.method", http.and_then(|http| http.method.as_ref())),
+            (
+                "http.header_file",
+                http.and_then(|http| http.header_file.as_ref()),
+            ),
+            (
+                "http.own_settings",
+                http.and_then(|http| Some(&http.own_settings.as_ref()?.0)),
+            ),
             ("http.socket", http.and_then(|http| http.socket.as_ref())),
             (
                 "tunnel.local",

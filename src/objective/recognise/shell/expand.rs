@@ -109,10 +109,16 @@ impl Walk<'_> {
                     };
                     fields.push_value(value, *quoted || !splits);
                 }
-                Piece::Pipe(script) => {
+                Piece::Pipe { script, stand_in } => {
                     let output = self.substitute(script, place);
-                    let path = format!("/dev/fd/{}", fields.done.len() + self.variables.shell + 63);
-                    self.files.write(&path, &output);
+                    let content = if unknown::is_in(&output) {
+                        stand_in
+                    } else {
+                        &output
+                    };
+                    self.pipes += 1;
+                    let path = format!("/dev/fd/{}", self.pipes + 62);
+                    self.files.write(&path, content);
                     fields.push(&path);
                 }
                 Piece::Opaque { inner, stand_in } => {

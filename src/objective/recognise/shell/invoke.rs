@@ -10,7 +10,7 @@ use crate::objective::recognise::check::{CheckProgram, RunBy};
 use crate::objective::recognise::files::{OPAQUE, Stdin};
 use crate::objective::recognise::invoked::{self, Invoked};
 use crate::objective::recognise::rules::{Inner, Verdict, Wrapped, base_name};
-use crate::objective::recognise::unknown;
+use crate::objective::recognise::{Hook, unknown};
 
 /// A program elsewhere may be anything, whatever its name.
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin/", "/usr/", "/sbin/", "/opt/homebrew/"];
@@ -112,7 +112,11 @@ impl Walk<'_> {
             Some(function) => {
                 self.call(&argv[0], |walk| walk.function(&function, &argv[1..], place))
             }
-            None => self.invoke(argv, place),
+            None => {
+                let mut place = place.clone();
+                place.caller = (self.variables.shell == 0).then(|| argv[0].as_str().into());
+                self.invoke(argv, &place)
+            }
         }
     }
 
@@ -137,8 +141,9 @@ impl Walk<'_> {
             path.contains('/') && !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
         let verdict = self.library.judge(argv, &self.files, &place.stdin);
         if self.found.analysis.invoked.len() < invoked::MOST {
-            let acts = verdict.as_ref().is_some_and(|it| it.effect.is_some());
-            let effect = acts.then(|| self.effects_so_far());
+            let effects = verdict.iter().flat_map(|it| &it.effects).enumerate();
+            let effect = effects.min_by_key(|(_, effect)| effect.intent.loopback);
+            let effect = effect.map(|(at, _)| self.effects_so_far() + at);
             self.found.analysis.invoked.push(Invoked {
                 argv: argv.iter().map(|word| unknown::show(word)).collect(),
                 folder: unknown::show(&self.files.folder),
@@ -148,7 +153,7 @@ impl Walk<'_> {
             });
         }
         match verdict {
-            Some(verdict) if !foreign || verdict.effect.is_some() || verdict.wraps.is_some() => {
+            Some(verdict) if !foreign || !verdict.effects.is_empty() || verdict.wraps.is_some() => {
                 self.apply(verdict, argv, place)
             }
             _ if foreign => {
@@ -171,8 +176,10 @@ impl Walk<'_> {
         let output = self.foresee(base_name(&argv[0]), &argv[1..], place);
         self.found.analysis.waits |= verdict.waits;
         self.found.analysis.later_inverses.extend(verdict.inverses);
-        if let Some(mut effect) = verdict.effect {
+        for mut effect in verdict.effects {
             effect.via_path &= place.via_path && self.variables.path_is_inherited();
+            let caller = place.caller.as_ref().filter(|_| !effect.via_path);
+            effect.hook = caller.and_then(|caller| Hook::of(caller, &argv[0]));
             effect.detached |= place.detached;
             effect.decides_status = place.status == Status::Decides;
             self.record(effect);
@@ -200,6 +207,7 @@ impl Walk<'_> {
         });
         place.detached |= wrapped.detaches;
         place.via_path &= !wrapped.changes_path;
+        place.caller.take_if(|_| wrapped.changes_path);
         if let Some(folder) = &wrapped.folder {
             self.files.folder = self.files.resolve(folder);
         }

@@ -39,6 +39,8 @@ struct Place {
     stdin: Stdin,
     detached: bool,
     via_path: bool,
+    /// The word that the outermost shell runs to get here, unless its environment is lost on the way.
+    caller: Option<Rc<str>>,
     status: Status,
     /// Its input comes from an effect, so a file that it writes is a log.
     logs: bool,
@@ -92,6 +94,8 @@ struct Walk<'a> {
     /// `set -e` and `set -o pipefail`.
     stops_on_error: bool,
     pipes_fail: bool,
+    /// How many process substitutions have been given a name.
+    pipes: usize,
     depth: usize,
     too_deep: bool,
     found: Findings,
@@ -120,6 +124,7 @@ pub fn follow(command: &str, library: &Library, read: ReadFile) -> Findings {
         traps: Vec::new(),
         stops_on_error: false,
         pipes_fail: false,
+        pipes: 0,
         depth: 0,
         too_deep: false,
         found: Findings {
@@ -131,6 +136,7 @@ pub fn follow(command: &str, library: &Library, read: ReadFile) -> Findings {
         stdin: Stdin::Empty,
         detached: false,
         via_path: true,
+        caller: None,
         status: Status::Decides,
         logs: false,
     };

@@ -24,8 +24,11 @@ pub enum Piece {
         stand_in: String,
         quoted: bool,
     },
-    /// `<(…)` or `>(…)`.
-    Pipe(Script),
+    /// `<(…)` or `>(…)`, with the same.
+    Pipe {
+        script: Script,
+        stand_in: String,
+    },
     /// An expansion that is not worked out, though it may hold commands.
     Opaque {
         inner: Word,
@@ -86,10 +89,16 @@ impl<'a> Cursor<'a> {
 
     /// Reads up to an unquoted blank or operator.
     pub fn word(&mut self) -> Result<Word, TooDeep> {
-        if self.eat("<(") || self.eat(">(") {
-            return Ok(vec![Piece::Pipe(self.nested(tokens::until_parenthesis)?.0)]);
+        let mut word = Word::new();
+        loop {
+            word.extend(self.unquoted(|c| " \t\n;&|()<>".contains(c))?);
+            // It may stand within a word, as in `@<(…)` and `--file=<(…)`.
+            if !(self.eat("<(") || self.eat(">(")) {
+                return Ok(word);
+            }
+            let (script, stand_in) = self.nested(tokens::until_parenthesis)?;
+            word.push(Piece::Pipe { script, stand_in });
         }
-        self.unquoted(|c| " \t\n;&|()<>".contains(c))
     }
 
     fn unquoted(&mut self, ends: fn(char) -> bool) -> Result<Word, TooDeep> {

@@ -148,7 +148,6 @@ fn only_requests_to_this_machine_are_loopback() {
         ("curl -d x http://localhost.x.test/o", false),
         ("curl -d x http://localhost@x.test/o", false),
         ("curl -d x http://127.0.0.1.x.test/o", false),
-        ("curl -d x localhost x.test", false),
         ("curl -d x http://$HOST/o", false),
         ("ngrok http 80", false),
     ] {
@@ -162,14 +161,16 @@ fn a_failure_to_connect_proves_nothing_after_a_redirect_or_another_request() {
     assert!(!effect(POST).absent_on.contains(&28));
     for more in ["-L", "--retry 2", "y.test", "--next y.test"] {
         assert!(
-            !effect(&format!("{POST} {more}")).absent_on.contains(&7),
+            !analyse(&format!("{POST} {more}")).effects[0]
+                .absent_on
+                .contains(&7),
             "{more}"
         );
     }
 }
 
 #[test]
-fn headers_are_asked_for_unless_the_command_saves_them_itself() {
+fn headers_are_asked_for_and_passed_on_if_the_command_wants_them() {
     assert_eq!(
         effect(POST).gate_args,
         [
@@ -180,7 +181,75 @@ fn headers_are_asked_for_unless_the_command_saves_them_itself() {
             "--suppress-connect-headers"
         ]
     );
-    assert_eq!(effect(&format!("{POST} -sD -")).gate_args, ["--retry", "0"]);
+    let request = effect(&format!("{POST} -D a -sD -")).request;
+    assert!(request.watched && request.headers_to == Some("-".into()));
+    let settings = |text| effect(&format!("echo {text} | {POST} -K -")).request;
+    assert!(settings("user = me").watched && !settings("dump-header = h").watched);
+}
+
+#[test]
+fn each_url_is_an_effect_of_its_own() {
+    let both = analyse("curl -d a=1 y.test https://x.test/o -: z.test --next -d a=1 y.test/2");
+    let identities = both.effects.into_iter().map(|it| it.intent.identity);
+    let each = ["curl -d a=1 y.test", POST, "curl -d a=1 y.test/2"].map(identity);
+    assert_eq!(Vec::from_iter(identities), each);
+}
+
+#[test]
+fn a_status_counts_for_a_request_only_when_it_is_surely_its_own() {
+    use crate::objective::Fate::{self, Applied, Failed, Lost, ServerError};
+    let cases: [(&str, i32, &[u16], &[Fate]); 11] = [
+        ("a b", 0, &[100, 400, 100, 201], &[Failed, Applied]),
+        ("a b", 22, &[201, 503], &[Applied, ServerError]),
+        ("-L a b", 0, &[307, 400, 303, 404], &[Failed, Applied]),
+        ("a/search b", 0, &[200, 400], &[Failed]),
+        ("a b", 0, &[400], &[Lost, Lost]),
+        ("a b", 126, &[], &[Failed, Failed]),
+        ("-Z a b", 0, &[400, 201], &[Lost, Lost]),
+        ("-Z a b", 0, &[400, 400], &[Failed, Failed]),
+        ("'a/[1-2]'", 0, &[201, 400], &[Lost]),
+        ("'a/{x,y}'", 0, &[201, 201], &[Applied]),
+        ("a --next b", 0, &[], &[Lost]),
+    ];
+    for (rest, code, statuses, expected) in cases {
+        let effects = analyse(&format!("curl -d x {rest}")).effects;
+        let fate = |it: &Recognised| it.request.fate(Some(code), &it.absent_on, statuses);
+        assert_eq!(Vec::from_iter(effects.iter().map(fate)), expected, "{rest}");
+    }
+}
+
+#[test]
+fn a_process_substitution_may_stand_within_a_word() {
+    for form in [
+        "curl -d @<(echo a=1) https://x.test/o",
+        "curl -H @<(echo 'a: b') -d@<(echo a=1) -K <(echo silent) https://x.test/o",
+        "wget --post-file=<(echo a=1) https://x.test/o",
+    ] {
+        assert_eq!(identity(form), identity(POST), "{form}");
+    }
+    let unforeseen = |name| identity(&format!("curl -d @<(make {name}) x.test"));
+    assert!(unforeseen("a") == unforeseen("a") && unforeseen("a") != unforeseen("b"));
+}
+
+#[test]
+fn only_what_the_outermost_shell_calls_can_be_hooked() {
+    for (template, caller) in [
+        ("/usr/bin/@", Some("/usr/bin/curl")),
+        (
+            "f() { timeout 5 env A=1 /usr/bin/@; }; x=$(f)",
+            Some("timeout"),
+        ),
+        ("PATH=/bin @", Some("curl")),
+        ("PATH=/bin timeout 5 @", None),
+        ("sudo /usr/bin/@", None),
+        ("exec /usr/bin/@", None),
+        ("sh -c '/usr/bin/@'", None),
+        ("'/my bin/'@", None),
+        ("@", None),
+    ] {
+        let hook = effect(&template.replace('@', POST)).hook;
+        assert_eq!(hook.map(|it| it.caller).as_deref(), caller, "{template}");
+    }
 }
 
 #[test]
@@ -188,21 +257,13 @@ fn a_real_invocation_asks_for_its_standard_input() {
     let argv = ["curl", "-d", "@-", "https://x.test/o"].map(String::from);
     let piped = |path: &Path| (path == Path::new(STDIN)).then(|| b"a=1\n".to_vec());
     let recognisers = Recognisers::built_in();
-    assert_eq!(
-        recognisers.recognise_argv(&argv, &piped),
-        Some(effect(POST))
-    );
-    assert!(
-        recognisers
-            .recognise_argv(&argv, &|_| None)
-            .unwrap()
-            .dynamic
-    );
+    assert_eq!(recognisers.recognise_argv(&argv, &piped), [effect(POST)]);
+    assert!(recognisers.recognise_argv(&argv, &|_| None)[0].dynamic);
 }
 
 #[test]
-fn a_pipe_that_the_command_needs_is_never_read() {
-    let argv = ["curl", "-d", "@/dev/fd/63", "x.test"].map(String::from);
+fn a_device_that_the_command_needs_is_never_read() {
+    let argv = ["curl", "-d", "@/dev/tty", "x.test"].map(String::from);
     let found = Recognisers::built_in().recognise_argv(&argv, &|path| panic!("read {path:?}"));
-    assert!(found.unwrap().dynamic);
+    assert!(found[0].dynamic);
 }

@@ -138,7 +138,7 @@ proptest! {
         for wrapper in wrappers {
             command = if wrapper.contains('Q') { wrapper.replace('Q', &quote(&command)) } else { wrapper.replace('C', &command) };
         }
-        let real = Recognisers::built_in().recognise_argv(&argv, &workspace).unwrap();
+        let real = Recognisers::built_in().recognise_argv(&argv, &workspace).remove(0);
         prop_assert_eq!(identity(&command), real.intent.identity);
     }
 }
