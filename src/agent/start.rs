@@ -92,7 +92,7 @@ pub(super) async fn begin(
         workspace: &root,
         temp: temp.path(),
         state: &store.root,
-        aside: store.output(&id).join("set-aside"),
+        output: store.output(&id),
         survivor: earlier.and_then(survivor),
     };
     let events = order.events.clone();

@@ -250,6 +250,11 @@ pub struct RunOptions {
     )]
     pub deny_tool: Vec<String>,
 
+    /// Tools cannot read the records of other runs, which may be other people's.
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub secluded: bool,
+
     /// The tools of each profile of the user's own.
     #[arg(skip)]
     pub profiles: BTreeMap<String, Vec<String>>,
@@ -318,6 +323,7 @@ impl RunOptions {
             env: list(self.env, lower.env),
             allow_elevation: self.allow_elevation || lower.allow_elevation,
             mcp_config: list(self.mcp_config, lower.mcp_config),
+            secluded: self.secluded || lower.secluded,
             profile: self.profile.or(lower.profile),
             allow_tool,
             deny_tool,

@@ -71,6 +71,8 @@ pub struct Terms {
     pub workspace: PathBuf,
     pub temp: PathBuf,
     pub state: PathBuf,
+    /// The one part of the state that tools may read, if they may not read all.
+    pub own_state: Option<PathBuf>,
     pub grants: Grants,
     pub network: bool,
     pub ports: Vec<u16>,
@@ -113,7 +115,8 @@ impl Policy {
         let mut open = [&grants.write[..], &grants.read].concat();
         open.extend([workspace, &terms.temp, &terms.state].map(PathBuf::clone));
         let stores = places::credential_stores(terms.network);
-        let hidden = stores.flat_map(|store| apart_from(&store, &open)).collect();
+        let hidden = stores.flat_map(|store| apart_from(&store, &open));
+        let hidden = hidden.chain(records_of_others(terms)).collect();
         Self {
             workspace: workspace.clone(),
             sealed: sealed(terms, &writable),
@@ -201,6 +204,17 @@ fn git_settings(repository: &Repository) -> Vec<PathBuf> {
     let counts = |path: &PathBuf| path.exists() || !path.with_file_name("commondir").exists();
     let pointer = Some(repository.top.join(".git")).filter(|entry| entry.is_file());
     settings.filter(counts).chain(pointer).collect()
+}
+
+fn records_of_others(terms: &Terms) -> Vec<PathBuf> {
+    let Some(own) = &terms.own_state else {
+        return Vec::new();
+    };
+    let folders = STATE_FOLDERS.iter().map(|name| terms.state.join(name));
+    // Only what exists can be hidden.
+    (folders.filter(|folder| dirs::create_private(folder).is_ok()))
+        .flat_map(|folder| apart_from(&folder, std::slice::from_ref(own)))
+        .collect()
 }
 
 fn sealed(terms: &Terms, writable: &[PathBuf]) -> Vec<PathBuf> {

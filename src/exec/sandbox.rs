@@ -20,8 +20,8 @@ pub struct Site<'a> {
     pub workspace: &'a Path,
     pub temp: &'a Path,
     pub state: &'a Path,
-    /// Where to put what a command left in a read-only place.
-    pub aside: PathBuf,
+    /// The run's own folder within the state.
+    pub output: PathBuf,
     /// A process that an earlier cycle left running, whose loopback this one shares.
     pub survivor: Option<i32>,
 }
@@ -29,6 +29,7 @@ pub struct Site<'a> {
 pub struct Sandbox {
     pub mode: SandboxMode,
     terms: Terms,
+    /// Where to put what a command left in a read-only place.
     aside: PathBuf,
     survivor: Option<i32>,
     warn: Box<dyn Fn(&str) + Send + Sync>,
@@ -65,11 +66,12 @@ impl Sandbox {
                 workspace: site.workspace.into(),
                 temp: site.temp.into(),
                 state: site.state.into(),
+                own_state: options.secluded.then(|| site.output.clone()),
                 grants: Grants::of(site.workspace, options)?,
                 network: options.network,
                 ports: options.allow_port.clone(),
             },
-            aside: site.aside,
+            aside: site.output.join("set-aside"),
             survivor: site.survivor,
             warn: Box::new(warn),
             policy: OnceLock::new(),

@@ -104,6 +104,7 @@ fn confine(mut options: RunOptions, seat: Seat) -> RunOptions {
     options.deny_tool.push("adjudicate".into());
     options.allow_elevation = false;
     options.strict_urls = true;
+    options.secluded = true;
     options.env.retain(|name| name != TOKEN);
     if !seat.is_group() {
         return options;

@@ -173,3 +173,14 @@ fn an_mcp_server_is_started_for_a_private_chat_and_never_for_a_group() {
     stage.talk("add a note");
     assert_has(&stage.scratch.read("../home/started"), "PATH=");
 }
+
+#[test]
+fn a_group_cannot_read_what_a_private_chat_said() {
+    let look = Response::shell(r#"cd "$OMNIUS_STATE_DIR"; ls; grep -rh 'for your.*only' ."#);
+    let stage = Stage::started(&[], [done(), look, done()]);
+    stage.talk("for your eyes only");
+    ask_in_group(&stage);
+    let seen = &crate::run::results(&stage.model)[0];
+    assert_has(seen, "\ntelegram\n");
+    assert!(!seen.contains("eyes"), "{seen}");
+}
