@@ -41,7 +41,7 @@ fn heard(model: &Server, request: usize) -> String {
 fn no_task_stays_a_usage_error_off_a_terminal_and_with_a_scripts_flags() {
     let (scratch, model) = (Scratch::new(), Server::script([done()]));
     scratch.run(&model, &[]).exits(2).warns("there is no task");
-    for args in [&["--json"][..], &["--key", "k"], &["run"]] {
+    for args in [&["--json"][..], &["--key", "k"], &["-f", "a"], &["run"]] {
         let mut pty = Pty::spawn(&mut scratch.against(&model, args), 80);
         pty.exits(2).shows("there is no task");
     }
@@ -115,8 +115,8 @@ fn a_failing_provider_is_shown_and_the_session_goes_on() {
     pty.send("once more").shows("answered");
 }
 
-#[cfg(feature = "local")]
 #[test]
+#[cfg_attr(not(feature = "local"), ignore = "this build has no model to offer")]
 fn the_local_model_is_offered_and_fetched_only_on_a_yes() {
     let (scratch, hub) = (
         Scratch::new(),

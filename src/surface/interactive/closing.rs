@@ -1,7 +1,8 @@
 //! How a run ended, or the question that it waits on.
 
 use super::block::{BAD, BOLD, Block, DIM, GOOD, PLAIN, WARY, paint};
-use crate::journal::{ReasonKind, Report, Status};
+use crate::config::Grant;
+use crate::journal::{Reason, ReasonKind, Report, Status};
 use crate::surface::summary;
 use crate::text::count;
 
@@ -10,15 +11,18 @@ pub fn hint(text: &str) -> Vec<Block> {
 }
 
 /// The question, or how the run ended. A grant that is `offered` takes the place of the hint.
-pub fn blocks(report: &Report, took: Option<String>, offered: bool) -> Vec<Block> {
+pub fn blocks(report: &Report, took: Option<String>, offered: Option<&Grant>) -> Vec<Block> {
     let mut blocks = match &report.question {
         Some(question) => Block::lines(&paint(&WARY, "? "), &BOLD, question),
         None => standing(report, took),
     };
     let cautions = summary::cautions(report);
     blocks.extend(cautions.iter().map(|it| Block::led("  ", paint(&WARY, it))));
-    let reason = report.reason.as_ref();
-    if let Some(reason) = reason.filter(|it| it.kind != ReasonKind::Signal) {
+    let is_news = |reason: &&Reason| {
+        let in_the_offer = offered.is_some_and(|grant| reason.message.contains(&grant.to_string()));
+        reason.kind != ReasonKind::Signal && !in_the_offer
+    };
+    if let Some(reason) = report.reason.as_ref().filter(is_news) {
         // The sentence that follows the cause is meant for the model.
         let cause = reason.message.split(". If the task needs").next();
         blocks.extend(Block::lines("  ", &PLAIN, cause.unwrap_or_default()));
@@ -26,7 +30,7 @@ pub fn blocks(report: &Report, took: Option<String>, offered: bool) -> Vec<Block
             reason
                 .hint
                 .iter()
-                .filter(|_| !offered)
+                .filter(|_| offered.is_none())
                 .flat_map(|it| hint(it)),
         );
     }

@@ -1,6 +1,7 @@
 //! The interactive session. This thread only reads keys and draws; each run has a thread of its own.
 
 mod block;
+mod call;
 mod choice;
 mod closing;
 mod commands;

@@ -34,7 +34,8 @@ pub struct Screen {
 impl Screen {
     pub fn draw(&mut self, frame: Frame) {
         let (width, height) = terminal::size();
-        let mut rows = Vec::from_iter(frame.live.iter().flat_map(|block| block.rows(width)));
+        let live_width = live_width();
+        let mut rows = Vec::from_iter(frame.live.iter().flat_map(|block| block.rows(live_width)));
         let is_still = rows.is_empty();
         rows.push(String::new());
         let most = MOST_DRAFT_ROWS.min(height / 3).max(1);
@@ -43,7 +44,7 @@ impl Screen {
         rows.extend(draft);
         rows.push(format!("  {}", frame.footer));
         let shown = rows[rows.len().saturating_sub(height.max(3) - 1)..].iter();
-        let rows = Vec::from_iter(shown.map(|row| fit(row, width.saturating_sub(1))));
+        let rows = Vec::from_iter(shown.map(|row| fit(row, live_width)));
 
         let reset = if console::colors_enabled() {
             "\x1b[0m"
@@ -124,6 +125,11 @@ impl Screen {
         }
         text
     }
+}
+
+/// The last column stays free, since terminals differ in where they leave the cursor after it.
+pub fn live_width() -> usize {
+    terminal::size().0.saturating_sub(1)
 }
 
 /// The rows around the caret, and its row and column. Without the `real` cursor one is drawn.

@@ -14,18 +14,19 @@ use super::editor::Editor;
 use super::history::History;
 use super::keys::{Key, Motion};
 use super::link::{Link, Request};
-use super::screen::{Frame, Screen};
-use super::terminal::{self, Terminal};
+use super::screen::{self, Frame, Screen};
+use super::terminal::Terminal;
 use crate::config::Grant;
 use crate::error::{Error, Result};
 use crate::journal::{Journal, Report, Status};
 use crate::model::Audience;
 use crate::surface::{Desk, Running};
-use crate::text::count;
+use crate::text::{count, ends};
 
 const GRANT_OPTIONS: [&str; 3] = ["No", "Yes, for this task", "Yes, for this session"];
 /// A longer message is shown by its start.
 const MOST_ECHOED: usize = 20;
+const MOST_ECHOED_BYTES: usize = 3_000;
 
 pub struct Session {
     pub terminal: Terminal,
@@ -112,7 +113,7 @@ impl Session {
         self.echo(&state.request.task);
         self.conversation.last = Some((journal.id.clone(), None));
         if let Some(report) = &state.stopped {
-            self.link.view().conclude(report, false);
+            self.link.view().conclude(report, None);
             self.conversation.record(report);
         }
     }
@@ -143,7 +144,7 @@ impl Session {
         }
         let footer = paint(&DIM, &self.footer());
         let mut view = self.link.view();
-        let (transcript, mut live) = (view.take_transcript(), view.live(terminal::size().0));
+        let (transcript, mut live) = (view.take_transcript(), view.live(screen::live_width()));
         drop(view);
         live.extend(self.choice.iter().flat_map(|(choice, _)| choice.blocks()));
         live.extend(
@@ -306,9 +307,13 @@ impl Session {
     }
 
     fn echo(&self, text: &str) {
-        let mut blocks = Block::lines(&paint(&ACCENT, "› "), &BOLD, text);
-        if let more @ 1.. = blocks.len().saturating_sub(MOST_ECHOED) {
-            blocks.truncate(MOST_ECHOED);
+        let start = Vec::from_iter(text.lines().take(MOST_ECHOED)).join("\n");
+        let mut blocks = Block::lines(
+            &paint(&ACCENT, "› "),
+            &BOLD,
+            &ends(&start, MOST_ECHOED_BYTES),
+        );
+        if let more @ 1.. = text.lines().skip(MOST_ECHOED).count() {
             blocks.push(Block::led(
                 "  ",
                 paint(&DIM, &format!("… {}", count(more, "more line"))),
@@ -413,13 +418,13 @@ impl Session {
     /// Whether the task is over, with nothing to decide.
     fn conclude(&mut self, report: &Report) -> bool {
         self.conversation.record(report);
-        let offer = |grant: Grant| {
-            let choice = Choice::new(conversation::question(&grant)?, &GRANT_OPTIONS);
-            Some((choice, Subject::Grant(grant)))
-        };
         let mut view = self.link.view();
-        self.choice = view.refusal_behind(report).and_then(offer);
-        view.conclude(report, self.choice.is_some());
+        let refusal = view.refusal_behind(report);
+        let offer = refusal.and_then(|grant| Some((conversation::question(&grant)?, grant)));
+        view.conclude(report, offer.as_ref().map(|(_, grant)| grant));
+        self.choice = offer.map(|(question, grant)| {
+            (Choice::new(question, &GRANT_OPTIONS), Subject::Grant(grant))
+        });
         report.status.is_final() && self.choice.is_none()
     }
 

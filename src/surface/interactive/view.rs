@@ -4,26 +4,20 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use console::Style;
-use serde_json::{Map, Value};
 
-use super::block::{ACCENT, BAD, Block, DIM, GOOD, PLAIN, WARY, brief, fit, paint};
-use super::hearing::Hearing;
+use super::block::{ACCENT, BAD, Block, DIM, PLAIN, WARY, brief, paint};
+use super::call::{self, Call, ending_in};
 use super::markdown::{self, Stream};
 use super::{closing, diff};
 use crate::config::Grant;
 use crate::error::Error;
 use crate::event::Event;
 use crate::journal::{ReasonKind, Report, Status};
-use crate::objective::{CriterionId, EffectState, EvidenceId, Outcome};
-use crate::surface::summary;
-use crate::text::count;
+use crate::objective::{CriterionId, EffectState, EvidenceId};
 
 pub const TICK: Duration = Duration::from_millis(100);
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const MOST_CRITERIA: usize = 5;
-/// How many of its last lines a result shows, when it went well and when it did not.
-const GOOD_LINES: usize = 3;
-const BAD_LINES: usize = 8;
 
 /// Blocks of one kind stand together, and a blank line parts them from the next.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,15 +54,6 @@ struct Work {
     awaits_password: bool,
     /// The latest call that tried to do anything was refused.
     just_refused: bool,
-}
-
-struct Call {
-    id: EvidenceId,
-    tool: String,
-    title: String,
-    details: Vec<Block>,
-    hearing: Option<Hearing>,
-    grant: Option<Grant>,
 }
 
 impl View {
@@ -168,14 +153,7 @@ impl View {
                 id,
                 tool,
                 arguments,
-            } => work.calls.push(Call {
-                id,
-                tool: tool.into(),
-                title: title(tool, arguments),
-                details: Vec::new(),
-                hearing: None,
-                grant: None,
-            }),
+            } => work.calls.push(Call::new(id, tool, arguments)),
             Event::CallResult { id, outcome, text } => {
                 work.awaits_password = false;
                 if let Some(call) = work.calls.pop_if(|call| call.id == id) {
@@ -214,22 +192,17 @@ impl View {
                 text,
                 ..
             } => {
-                let passed = outcome.satisfies();
-                let mut blocks = vec![heading(passed, &format!("check {description}"), "", width)];
-                blocks.extend(last_lines(text, if passed { 0 } else { BAD_LINES }));
-                self.say(Kind::Steps, blocks);
+                let (title, passed) = (format!("check {description}"), outcome.satisfies());
+                let text = if passed { "" } else { text };
+                self.say(Kind::Steps, call::result(&title, passed, text, width));
             }
             Event::AgentResult {
                 agent,
                 answered,
                 text,
             } => {
-                let mut blocks = vec![heading(answered, &format!("sub-agent {agent}"), "", width)];
-                blocks.extend(last_lines(
-                    text,
-                    if answered { GOOD_LINES } else { BAD_LINES },
-                ));
-                self.say(Kind::Steps, blocks);
+                let title = format!("sub-agent {agent}");
+                self.say(Kind::Steps, call::result(&title, answered, text, width));
             }
             Event::Warning { text } => self.note(&WARY, &format!("warning: {text}")),
             Event::Compacted { .. } => self.note(&DIM, "shortened the conversation to fit"),
@@ -321,7 +294,7 @@ impl View {
     }
 
     /// Shows a run's end, or that of an earlier run. A grant may be `offered` after it.
-    pub fn conclude(&mut self, report: &Report, offered: bool) {
+    pub fn conclude(&mut self, report: &Report, offered: Option<&Grant>) {
         let mut work = self.work.take();
         work.iter_mut().for_each(|work| self.end_stream(work));
         let shown = work.as_ref().map(|work| &work.reply);
@@ -363,79 +336,4 @@ impl Work {
     fn clock(&self) -> String {
         humantime::format_duration(Duration::from_secs(self.began.elapsed().as_secs())).to_string()
     }
-}
-
-impl Call {
-    /// The report says what these said.
-    fn speaks_to_the_user(&self) -> bool {
-        ["ask", "blocked"].contains(&self.tool.as_str())
-    }
-
-    fn finish(self, outcome: Outcome, text: &str, width: usize) -> Vec<Block> {
-        let good = outcome == Outcome::Succeeded;
-        if good && self.speaks_to_the_user() {
-            return Vec::new();
-        }
-        let output = || text.split_once('\n').map_or("", |(_status, output)| output);
-        let (remark, text, lines) = match (outcome, &self.grant) {
-            (Outcome::Interrupted, _) => ("stopped".into(), "", 0),
-            (Outcome::Refused(_), Some(grant)) => (format!("needs {grant}"), "", 0),
-            (Outcome::Exited(code), _) => (format!("exit {code}"), output(), BAD_LINES),
-            (Outcome::Succeeded, _) if self.tool == "shell" => {
-                (String::new(), output(), GOOD_LINES)
-            }
-            _ if good || self.hearing.is_some() => (String::new(), "", 0),
-            _ => (String::new(), text, BAD_LINES),
-        };
-        let mut blocks = vec![heading(good, &self.title, &remark, width)];
-        blocks.extend(last_lines(text, lines));
-        blocks.extend(self.hearing.iter().flat_map(|it| it.blocks("·", width)));
-        blocks.extend(self.details);
-        blocks
-    }
-}
-
-/// A tool that is called through `use` goes by its own name.
-fn title(tool: &str, arguments: &Map<String, Value>) -> String {
-    let inner = || {
-        Some((
-            arguments.get("id")?.as_str()?,
-            arguments.get("arguments")?.as_object()?,
-        ))
-    };
-    let (tool, arguments) = inner()
-        .filter(|_| tool == "use")
-        .unwrap_or((tool, arguments));
-    summary::describe_call(tool.trim_start_matches("tool."), arguments)
-}
-
-fn heading(good: bool, title: &str, remark: &str, width: usize) -> Block {
-    let mark = if good {
-        paint(&GOOD, "✓")
-    } else {
-        paint(&BAD, "✗")
-    };
-    ending_in(&format!("{mark} {}", brief(&PLAIN, title)), remark, width)
-}
-
-/// A row whose start is cut to leave room for the remark.
-fn ending_in(start: &str, remark: &str, width: usize) -> Block {
-    if remark.is_empty() {
-        return Block::Cut(start.into());
-    }
-    let remark = paint(&DIM, &format!(" · {remark}"));
-    let room = width.saturating_sub(console::measure_text_width(&remark));
-    Block::Cut(fit(start, room.max(width / 2)) + &remark)
-}
-
-fn last_lines(text: &str, most: usize) -> Vec<Block> {
-    let lines = Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty()));
-    let (hidden, shown) = lines.split_at(lines.len().saturating_sub(most));
-    let more = format!("… {}", count(hidden.len(), "earlier line"));
-    let more = (most > 0 && !hidden.is_empty()).then_some(more.as_str());
-    let block = |line| Block::Cut(format!("  {}", paint(&DIM, line)));
-    more.into_iter()
-        .chain(shown.iter().copied())
-        .map(block)
-        .collect()
 }

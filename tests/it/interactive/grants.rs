@@ -83,3 +83,18 @@ fn the_whole_home_folder_is_not_offered() {
         .shows(IDLE)
         .lacks("Let the agent");
 }
+
+#[test]
+fn a_refused_request_goes_out_once_after_its_port_is_granted() {
+    let (scratch, service) = (Scratch::new(), service());
+    let order = || post(&service, "a=1");
+    let model = Server::script([order(), done(), order(), order(), done()]);
+    let mut pty = open(&scratch, &model, &[]);
+    pty.send("order it")
+        .shows("▸ No")
+        .send(DOWN)
+        .shows("/orders: applied")
+        .shows("answered");
+    assert_has(&results(&model)[2], "would repeat");
+    assert_eq!(service.requests().len(), 1);
+}

@@ -196,8 +196,6 @@ fn set_size(terminal: &File, columns: u16) {
         ws_ypixel: 0,
     };
     // SAFETY: the call reads the one structure.
-    assert_eq!(
-        unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSWINSZ, &size) },
-        0
-    );
+    let status = unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSWINSZ, &size) };
+    assert_eq!(status, 0);
 }

@@ -79,7 +79,10 @@ fn a_silent_model_can_be_stopped() {
 fn scenario_14_a_pending_elevation_freezes_no_input_drawing_timer_or_stop() {
     let (scratch, model) = (
         with_sudo(),
-        Server::script([elevated("echo $$ > pid; sleep 600")]),
+        Server::script([elevated(&format!(
+            "echo $$ > pid; sleep 600 # {}",
+            "long ".repeat(30)
+        ))]),
     );
     let mut pty = open(&scratch, &model, &["--allow-elevation"]);
 
