@@ -6,7 +6,9 @@ cd "$(dirname "$0")/.."
 
 missing=()
 command -v curl >/dev/null || missing+=(curl)
-command -v jq >/dev/null || missing+=(jq)
+for program in fish jq zsh; do
+    command -v $program >/dev/null || missing+=("$program")
+done
 parallel --version 2>/dev/null | grep GNU >/dev/null || missing+=(parallel)
 command -v ssh-keygen >/dev/null || missing+=(openssh-client)
 

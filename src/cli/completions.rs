@@ -23,10 +23,40 @@ pub struct ManArgs {
     dir: Option<PathBuf>,
 }
 
-pub fn completions(args: CompletionsArgs, mut grammar: clap::Command) -> Result<Exit> {
+pub fn completions(args: CompletionsArgs, grammar: clap::Command) -> Result<Exit> {
+    // With the task among the arguments, zsh would look for the command in the second word.
+    let flags = grammar.get_arguments().filter(|it| !it.is_positional());
+    let mut commands = clap::Command::new("omnius")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(flags)
+        .subcommands(grammar.get_subcommands());
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut grammar, "omnius", &mut script);
-    out::styled(&String::from_utf8_lossy(&script)).map(|()| Exit::Success)
+    clap_complete::generate(args.shell, &mut commands, "omnius", &mut script);
+    let script = with_bare_tasks(&String::from_utf8_lossy(&script), args.shell, &commands);
+    out::styled(&script).map(|()| Exit::Success)
+}
+
+/// The generator does not know that a first word which is no command is the task of `run`.
+fn with_bare_tasks(script: &str, shell: Shell, commands: &clap::Command) -> String {
+    let names = Vec::from_iter(commands.get_subcommands().map(clap::Command::get_name));
+    let (before, rule) = match shell {
+        Shell::Zsh => (
+            "        words=($line[1] ",
+            format!(
+                "        [[ $line[1] == ({}) ]] || line[1]=run\n",
+                names.join("|")
+            ),
+        ),
+        Shell::Fish => (
+            "    contains -- $cmd[1] $argv",
+            format!(
+                "    contains -- $cmd[1] {}; or set cmd run\n",
+                names.join(" ")
+            ),
+        ),
+        _ => return script.into(),
+    };
+    script.replacen(before, &(rule + before), 1)
 }
 
 pub fn man(args: ManArgs, grammar: clap::Command) -> Result<Exit> {

@@ -1,7 +1,5 @@
 //! `omnius completions` and `omnius man`.
 
-use std::process::Command;
-
 use clap::CommandFactory;
 use omnius::cli::args::Cli;
 
@@ -11,33 +9,51 @@ fn omnius(scratch: &Scratch, args: &[&str]) -> Ran {
     Ran::of(&mut scratch.command(args))
 }
 
+/// Each prints what its shell makes of `$TYPED` and a Tab.
+const COMPLETERS: [(&str, &str); 3] = [
+    (
+        "bash",
+        r#"source <(omnius completions bash)
+        read -ra COMP_WORDS <<<"$TYPED"; COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+        _omnius omnius "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}""#,
+    ),
+    (
+        "fish",
+        "omnius completions fish | source; complete -C $TYPED",
+    ),
+    (
+        "zsh",
+        r#"zmodload zsh/zpty; zpty inner zsh -f
+        zpty -w inner 'autoload compinit; compinit -u -D; source <(omnius completions zsh)'
+        zpty -w inner 'omnius() { print -r -- $@ >typed; exit }; echo REA""DY'
+        zpty -r inner seen '*READY*'
+        zpty -w inner "$TYPED"$'\t'
+        zpty -r inner >/dev/null; cat typed"#,
+    ),
+];
+
 #[test]
-fn bash_completes_a_command_a_flag_and_a_value() {
-    let script = omnius(&Scratch::new(), &["completions", "bash"])
-        .exits(0)
-        .stdout;
-    let scratch = Scratch::new();
-    scratch.write("omnius.bash", script);
-    let complete = r#"source omnius.bash; COMP_WORDS=(omnius "$@"); COMP_CWORD=$#
-        _omnius omnius "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"; echo "${COMPREPLY[@]}""#;
-    for (words, expected) in [
-        ("resu", "resume\n"),
-        ("resume --output-s", "--output-schema\n"),
-        ("task --sandbox r", "read-only\n"),
-    ] {
-        let mut bash = Command::new("bash");
-        bash.args(["-c", complete, "bash"]).args(words.split(' '));
-        assert_eq!(
-            Ran::of(bash.current_dir(scratch.path(""))).exits(0).stdout,
-            expected
-        );
+fn bash_fish_and_zsh_complete_commands_their_flags_and_the_flags_of_a_bare_task() {
+    let (scratch, model) = (Scratch::new(), Server::script([done()]));
+    for (shell, completer) in COMPLETERS {
+        for (typed, completed) in [
+            ("omnius resu", "resume"),
+            ("omnius resume --tok", "--token"),
+            ("omnius tidy --output-s", "--output-schema"),
+            ("omnius tidy --sandbox r", "read-only"),
+        ] {
+            let mut command = scratch.bash(&model, &format!("timeout 120 {shell} -c \"$SCRIPT\""));
+            let command = command.env("SCRIPT", completer).env("TYPED", typed);
+            let ran = Ran::of(command.env("TERM", "xterm")).exits(0);
+            assert!(ran.stdout.contains(completed), "{shell}: {typed}: {ran:?}");
+        }
     }
 }
 
 #[test]
-fn each_shell_has_a_script_and_an_unknown_one_is_refused() {
+fn other_shells_have_a_script_and_an_unknown_one_is_refused() {
     let scratch = Scratch::new();
-    for shell in ["zsh", "fish", "elvish", "PowerShell"] {
+    for shell in ["elvish", "PowerShell"] {
         assert_has(
             &omnius(&scratch, &["completions", shell]).exits(0).stdout,
             "key-scope",
