@@ -161,6 +161,7 @@ pub fn opens_more(inner: &Path, outer: &Path, state: &Path, options: &RunOptions
             // It is the run's own wherever it works, so any place that both have will do.
             temp: "/dev/null".into(),
             state: state.into(),
+            own_state: None,
             grants: Grants::of(workspace, options)?,
             network: options.network,
             ports: Vec::new(),
