@@ -1,8 +1,9 @@
 //! Comparing the workspace with a snapshot, and keeping both versions of what differs.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
@@ -46,13 +47,17 @@ impl Comparison<'_> {
             record.beyond.insert((".".into(), Limit::Unwatched));
         }
         let listing = listing.unwrap_or_default();
-        let inodes = LazyCell::new(|| {
+        let by_inode: LazyCell<HashMap<u64, &Held>, _> = LazyCell::new(|| {
             table
                 .files
                 .values()
-                .map(|it| it.stamp.inode)
-                .collect::<HashSet<_>>()
+                .map(|it| (it.stamp.inode, it))
+                .collect()
         });
+        let is_kept = |stamp: Stamp, blobs: &mut Blobs| {
+            let held = by_inode.get(&stamp.inode);
+            held.is_some_and(|held| self.snapshot.content(held, blobs).is_some())
+        };
         let (mut blobs, mut room) = (Blobs::of(self.root), ALL_BYTES);
         for name in self.suspects(&listing) {
             let path = self.root.join(name);
@@ -69,9 +74,9 @@ impl Comparison<'_> {
                     let content = self.snapshot.content(held, &mut blobs);
                     (Version::of(&held.stamp, content.as_deref()), content)
                 }
-                // It was moved here from where the snapshot did not look, and may be the only copy.
+                // It was moved here, and unless its old name can be put back it is the only copy.
                 (.., Some(stamp))
-                    if !is_folder && self.predates(&path) && !inodes.contains(&stamp.inode) =>
+                    if !is_folder && self.predates(&path) && !is_kept(stamp, &mut blobs) =>
                 {
                     (
                         Version::Unkept {
@@ -95,6 +100,9 @@ impl Comparison<'_> {
                 room = room.saturating_sub(content.len() as u64);
                 self.archive.put(digest, &content)?;
             }
+            if self.is_relinked(name) {
+                record.relinked.insert(name.clone());
+            }
             record.add(name.clone(), before, after);
         }
         let beyond = self.beyond(&listing, &record);
@@ -111,6 +119,15 @@ impl Comparison<'_> {
             .ok();
         let born = born.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
         born.is_some_and(|born| (born.as_nanos() as i64) < self.snapshot.table.taken - TICK)
+    }
+
+    /// Whether the name has become a hard link to another file.
+    fn is_relinked(&self, name: &Name) -> bool {
+        let held = self.snapshot.table.files.get(name);
+        let now = self.root.join(name).symlink_metadata().ok();
+        (held.zip(now)).is_some_and(|(held, now)| {
+            now.is_file() && now.nlink() > 1 && now.ino() != held.stamp.inode
+        })
     }
 
     /// The names that may have changed, by their stamps.

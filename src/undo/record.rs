@@ -126,6 +126,8 @@ pub struct Record {
     pub(super) latest: i64,
     /// Spent on taking snapshots and comparing with them.
     pub micros: u64,
+    /// The names that the run made into hard links, which must not be written through.
+    pub(super) relinked: BTreeSet<Name>,
 }
 
 impl Record {
@@ -185,7 +187,8 @@ impl Archive {
     pub fn load(&self) -> io::Result<Record> {
         match std::fs::read(self.0.join("changes")) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Record::default()),
-            bytes => decode(SCHEMA, &bytes?),
+            // An older record ends before `relinked`. The zero is an empty set, and is else not read.
+            bytes => decode(SCHEMA, &[bytes?, vec![0]].concat()),
         }
     }
 

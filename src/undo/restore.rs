@@ -155,9 +155,10 @@ impl<'a> Plan<'a> {
         // What cannot be put back is not taken away.
         self.content(step)?;
         let path = self.root.join(&step.name);
+        let in_place = |mode| mode & 0o200 != 0 && !self.record.relinked.contains(&step.name);
         match (step.now, step.then) {
             (Version::Absent, _) | (Version::Folder { .. }, Version::Folder { .. }) => Ok(()),
-            (Version::File { mode, .. }, Version::File { .. }) if mode & 0o200 != 0 => Ok(()),
+            (Version::File { mode, .. }, Version::File { .. }) if in_place(mode) => Ok(()),
             (Version::Folder { .. }, _) => fs::remove_dir(path),
             _ => fs::remove_file(path),
         }

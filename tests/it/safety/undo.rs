@@ -342,3 +342,42 @@ fn an_edit_of_a_file_too_large_for_the_snapshot_is_undone() {
     Ran::of(&mut scratch.command(&["undo", "--last"])).exits(0);
     assert!(scratch.read("log") == large);
 }
+
+#[test]
+fn moved_file_of_which_no_copy_was_kept_is_not_removed() {
+    let scratch = Scratch::new();
+    sh(
+        &scratch,
+        "truncate -s 40M large; echo s > small; sleep 0.05",
+    );
+    let model = commands(&["mv large large.1; mv small small.1"]);
+    scratch.run(&model, &["task"]).exits(0);
+    let undone = omnius(&scratch, &["undo", "--last", "--json"]).exits(0);
+    assert_eq!(undone.json()["removed"], json!(["small.1"]));
+    assert_eq!(sh(&scratch, "ls"), "large.1\nsmall\n");
+}
+
+#[test]
+fn only_a_hard_link_that_was_there_before_is_written_through() {
+    let scratch = Scratch::new();
+    sh(&scratch, "echo a > a; echo b > b; echo c > c; ln c ../twin");
+    let before = contents(&scratch);
+    let model = commands(&["ln -f b a; echo more >> c"]);
+    scratch.run(&model, &["task"]).exits(0);
+    omnius(&scratch, &["undo", "--last"]).exits(0);
+    assert_eq!(contents(&scratch), before);
+    assert_eq!(scratch.read("../twin"), "c\n");
+}
+
+#[test]
+fn record_from_before_hard_links_were_noted_still_opens() {
+    let scratch = Scratch::new();
+    let model = commands(&["echo new > a"]);
+    scratch.write("a", "old").run(&model, &["task"]).exits(0);
+    sh(
+        &scratch,
+        "find ../state/undo -name changes | xargs truncate -s -1",
+    );
+    omnius(&scratch, &["undo", "--last"]).exits(0);
+    assert_eq!(scratch.read("a"), "old");
+}
