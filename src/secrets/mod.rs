@@ -5,6 +5,7 @@ mod sources;
 mod stream;
 
 use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
@@ -28,6 +29,9 @@ pub struct Secrets(Arc<RwLock<Known>>);
 #[derive(Default)]
 struct Known {
     secrets: Vec<Secret>,
+    values: HashSet<String>,
+    /// How many secrets have each name.
+    namesakes: HashMap<String, usize>,
     finder: Option<AhoCorasick>,
     /// The workspace's path, no part of which can be kept secret.
     public: String,
@@ -103,12 +107,15 @@ impl Secrets {
     /// The value with its strings redacted, if any needs it. A provider's `opaque` fields are
     /// signed and stay whole, as does a string that its type would not take back changed.
     pub fn scrubbed<T: Serialize + DeserializeOwned>(&self, value: &T) -> Option<T> {
-        let any = self.known().finder.is_some();
-        if !any || !self.occur_in(&serde_json::to_vec(value).ok()?) {
+        self.known().finder.as_ref()?;
+        // Text that is JSON already is escaped twice here, which the finder does not know.
+        let plain = serde_json::to_vec(value).ok()?;
+        if !self.occur_in(&plain) && memchr::memmem::find(&plain, br"\\").is_none() {
             return None;
         }
         let (mut json, mut changes) = (serde_json::to_value(value).ok()?, Vec::new());
         self.changes(&json, "", &mut changes);
+        changes.first()?;
         for (pointer, redacted) in changes {
             let old = std::mem::replace(json.pointer_mut(&pointer)?, redacted.into());
             if T::deserialize(&json).is_err() {
@@ -149,7 +156,7 @@ impl Secrets {
         let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
         let before = known.secrets.len();
         for (name, value) in found {
-            for line in value.lines().map(str::trim) {
+            for line in names::lines(&value) {
                 if !names::is_distinctive(line) || known.public.contains(line) {
                     continue;
                 }
@@ -177,16 +184,14 @@ impl Secrets {
 
 impl Known {
     fn add(&mut self, name: &str, value: &str) {
-        if value.contains(OPENING) || self.secrets.iter().any(|secret| secret.value == value) {
+        if value.contains(OPENING) || !self.values.insert(value.into()) {
             return;
         }
-        let stem = format!("{OPENING}{name}");
-        let namesakes = self.secrets.iter().filter(|secret| {
-            (secret.placeholder.strip_prefix(&stem)).is_some_and(|end| end.starts_with([']', ':']))
-        });
-        let placeholder = match namesakes.count() {
-            0 => format!("{stem}]"),
-            count => format!("{stem}:{}]", count + 1),
+        let count = self.namesakes.entry(name.into()).or_default();
+        *count += 1;
+        let placeholder = match *count {
+            1 => format!("{OPENING}{name}]"),
+            count => format!("{OPENING}{name}:{count}]"),
         };
         let value = value.into();
         self.secrets.push(Secret { placeholder, value });

@@ -1,8 +1,9 @@
 //! What looks like a secret, by its name or by its value.
 
 /// A name with one of these as a word.
-const WORDS: [&str; 11] = [
+const WORDS: [&str; 12] = [
     "KEY",
+    "KEYS",
     "SECRETS",
     "AUTH",
     "AUTHORIZATION",
@@ -15,13 +16,16 @@ const WORDS: [&str; 11] = [
     "DSN",
 ];
 /// A name with a word that ends so, as `PGPASSWORD` does.
-const ENDINGS: [&str; 7] = [
+const ENDINGS: [&str; 10] = [
     "TOKEN",
     "SECRET",
     "PASSWORD",
     "PASSWD",
     "PASSPHRASE",
     "APIKEY",
+    "ACCESSKEY",
+    "SECRETKEY",
+    "PRIVATEKEY",
     "JWT",
 ];
 /// With such a last word, the variable tells about a secret and does not hold one.
@@ -49,7 +53,8 @@ pub fn is_secret(name: &str) -> bool {
     let telling =
         |word: &str| WORDS.contains(&word) || ENDINGS.iter().any(|end| word.ends_with(end));
     // Git takes its settings from numbered keys, and `PWD` alone is the working folder.
-    !name.starts_with("GIT_CONFIG_KEY_") && (name == "MYSQL_PWD" || words(&name).any(telling))
+    let password = name.ends_with("_PWD");
+    !name.starts_with("GIT_CONFIG_KEY_") && (password || words(&name).any(telling))
 }
 
 /// The part of a setting's value that must not be shown.
@@ -66,6 +71,17 @@ pub fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     } else {
         (holds || is_token(value)).then_some(value)
     }
+}
+
+/// The lines of a value. A key in PEM form is often set on one line, with `\n` or a space for each
+/// break, and may be printed either way.
+pub fn lines(value: &str) -> impl Iterator<Item = &str> {
+    let body = value.split("-----BEGIN ").skip(1);
+    let body = body.filter_map(|block| block.split("-----").nth(1));
+    let body = body
+        .flat_map(|it| it.split("\\n"))
+        .map(|it| it.trim_end_matches("\\r"));
+    (value.lines().map(str::trim)).chain(body.flat_map(str::split_whitespace))
 }
 
 /// A short word or number turns up in ordinary text, which replacing it would ruin.
@@ -122,9 +138,8 @@ mod tests {
 
     #[test]
     fn names_are_judged_by_whole_words() {
-        let secret =
-            "GH_TOKEN PGPASSWORD aws_secret_access_key SSH_AUTH_SOCK npm_config__authToken";
-        let plain = "GIT_AUTHOR_NAME PWD PATH MAX_TOKENS KEYBOARD GIT_CONFIG_KEY_0 BYPASS";
+        let secret = "GH_TOKEN PGPASSWORD aws_secret_access_key SSH_AUTH_SOCK npm_config__authToken DB_PWD API_KEYS secretKey";
+        let plain = "GIT_AUTHOR_NAME PWD OLDPWD PATH MAX_TOKENS KEYBOARD GIT_CONFIG_KEY_0 BYPASS";
         assert!(secret.split(' ').all(is_secret));
         assert!(!plain.split(' ').any(is_secret));
     }

@@ -207,3 +207,32 @@ fn untrusted_project_runs_nothing_and_redirects_nothing() {
     scratch.run(&model, &["task"]).exits(2);
     assert!(!scratch.path("other").exists());
 }
+
+#[test]
+fn private_key_on_one_line_is_redacted_however_it_is_printed() {
+    let scratch = Scratch::new();
+    let env = "PRIVATE_KEY=\"-----BEGIN KEY-----\\nAAAAdummyBody1111\\nBBBBdummyBody2222\\n-----END KEY-----\\n\"\n\
+        SIGNING_KEY='-----BEGIN KEY----- CCCCdummyBody3333 -----END KEY-----'\n";
+    let model = commands(&["cat .env", ". ./.env; printf %b \"$PRIVATE_KEY\""]);
+    let ran = scratch.write(".env", env).run(&model, &["task"]).exits(0);
+    has(&results(&model)[0], "-----BEGIN KEY-----\\n[secret:");
+    is_nowhere("dummyBody", &scratch, &model, &ran);
+}
+
+#[test]
+fn value_that_was_printed_as_json_is_not_stored() {
+    let scratch = Scratch::new();
+    let said = json!({"password": PASSWORD}).to_string();
+    let model = model([Response::text(&said)]);
+    let ran = Ran::of(scratch.against(&model, &["task"]).env("DB_PWD", PASSWORD)).exits(0);
+    is_nowhere("pass/w0rd", &scratch, &model, &ran);
+}
+
+#[test]
+fn env_file_of_the_largest_size_is_learned_whole() {
+    let scratch = Scratch::new();
+    let env: String = (0..40_000).map(|n| format!("KEY=dummy-{n:09}\n")).collect();
+    let model = commands(&["tail -n 1 .env"]);
+    scratch.write(".env", env).run(&model, &["task"]).exits(0);
+    has(&results(&model)[0], "KEY=[secret:KEY:40000]");
+}
