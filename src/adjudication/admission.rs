@@ -45,6 +45,14 @@ impl Resolver for Folder {
     }
 }
 
+struct Nothing;
+
+impl Resolver for Nothing {
+    fn open(&self, _: &str) -> io::Result<File> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+}
+
 /// Opens a file, but not a pipe or a device, which could keep the reader waiting for ever.
 pub fn open_regular(path: &Path) -> io::Result<File> {
     match path.metadata()?.is_file() {
@@ -64,10 +72,13 @@ pub fn freeze(case: Case, resolver: &dyn Resolver) -> Frozen {
     let mut faults = Vec::new();
     let mut room = MAX_EVIDENCE_BYTES;
     let mut evidence = Vec::new();
+    // `limits` holds such a case, so its files are not worth reading, nor their faults worth naming.
+    let is_too_long = case.evidence.len() > MAX_ITEMS;
+    let resolver = if is_too_long { &Nothing } else { resolver };
     for (at, offer) in case.evidence.into_iter().enumerate() {
         let (item, fault) = gather(at, offer, resolver, room);
         room = room.saturating_sub(item.content.len());
-        faults.extend(fault);
+        faults.extend(fault.filter(|_| !is_too_long));
         evidence.push(item);
     }
     let constituents = case
@@ -88,6 +99,7 @@ pub fn freeze(case: Case, resolver: &dyn Resolver) -> Frozen {
     };
     // One empty item can be a fact, such as a log with no errors. Nothing but empty items is not.
     let blank = |item: &Evidence| item.content.trim().is_empty();
+    faults.extend(limits(&record));
     if faults.is_empty() && !record.evidence.is_empty() && record.evidence.iter().all(blank) {
         faults.push(
             Code::Unreadable
@@ -95,7 +107,6 @@ pub fn freeze(case: Case, resolver: &dyn Resolver) -> Frozen {
                 .because("every item is empty"),
         );
     }
-    faults.extend(limits(&record));
     faults.extend(check(&record));
     faults.truncate(MAX_FAULTS);
     Frozen { record, faults }

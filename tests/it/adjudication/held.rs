@@ -218,6 +218,12 @@ fn a_record_too_big_for_the_model_is_held_before_any_call() {
 }
 
 #[test]
+fn too_many_items_are_held_before_any_file_is_opened() {
+    let items = vec![json!({"path": "missing.log"}); 501];
+    inadmissible_with("evidence", json!(items), "over_limit", "evidence");
+}
+
+#[test]
 fn a_record_that_the_provider_finds_too_big_is_held() {
     let error = json!({"error": {"code": "context_length_exceeded", "message": "This model's maximum context length is 64 tokens."}});
     let server = panel(move |_, _| Some(Response::status(400, &error)));
