@@ -1,6 +1,6 @@
-//! JSON Schemas that others wrote: compiling one, and listing what a value gets wrong.
+//! JSON Schemas: compiling one, listing what a value gets wrong, and the parts that ours are made of.
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::text::one_line;
 
@@ -34,6 +34,17 @@ impl Schema {
         let errors = self.0.iter_errors(value).take(MOST_ERRORS);
         errors.map(|error| describe(&error)).collect()
     }
+}
+
+/// An object with these fields in this order, all required and no others, as strict modes want it.
+pub fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let properties = Map::from_iter(fields.into_iter().map(|(name, it)| (name.into(), it)));
+    let required = Vec::from_iter(properties.keys());
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+pub fn one_of(choices: &[impl serde::Serialize]) -> Value {
+    json!({"type": "string", "enum": choices})
 }
 
 fn describe(error: &jsonschema::ValidationError<'_>) -> String {

@@ -1,9 +1,10 @@
 //! The JSON Schemas of the three replies. Citations come first, so that the outcome follows from them.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::quote;
 use super::record::{Evidence, Record};
+use crate::schema::{object, one_of};
 
 /// Past these a grammar is slow to build and hosted providers refuse the enums.
 const MAX_PASSAGES: usize = 250;
@@ -88,12 +89,6 @@ fn pinned(scope: &[&Evidence]) -> Option<Value> {
         .then(|| json!({"anyOf": choices}))
 }
 
-fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    let required = Vec::from_iter(fields.iter().map(|(name, _)| *name));
-    let properties = Map::from_iter(fields.map(|(name, schema)| (name.to_owned(), schema)));
-    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
-}
-
 fn list(items: Value) -> Value {
     json!({"type": "array", "items": items})
 }
@@ -104,8 +99,4 @@ fn text() -> Value {
 
 fn short_text(most: usize) -> Value {
     json!({"type": "string", "minLength": 1, "maxLength": most})
-}
-
-fn one_of(values: &[impl serde::Serialize]) -> Value {
-    json!({"type": "string", "enum": values})
 }

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::answer;
-use super::snapshot::{self, listing, start_of};
+use super::schema::Shown;
+use super::snapshot::{listing, start_of};
 use crate::config::{Actions, SandboxMode};
 use crate::error::Result;
 use crate::journal::{ChildStep, Opening, Step};
@@ -130,7 +131,7 @@ fn place(host: &Host, actions: Actions) -> String {
         (_, false) => writeln!(message, "Among its top level: {}", names.join(", ")),
     };
     if actions == Actions::Schema {
-        message += &snapshot::show_small_files(host);
+        message.extend(Shown::among(names, host).iter().map(Shown::framed));
     }
     message
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::cycle::Cycle;
 use super::recap::Recap;
-use super::{End, brief, turn};
+use super::{End, brief, schema, turn};
 use crate::error::Result;
 use crate::event::Event;
 use crate::journal::{Conversation, Step, Summary};
@@ -207,7 +207,7 @@ async fn summarise(
         max_output: Some(free.min(MOST_SUMMARY_TOKENS) as u32),
         ..turn::request(conversation)
     };
-    match turn::send(host, model, request, None, &mut |_| {}).await {
+    match turn::send(host, model, request, schema::Turn::begin(host), &mut |_| {}).await {
         Ok(answered) => {
             let (text, moments) = (answered.reply.text.trim().into(), recap.latest_from);
             let summary = answered

@@ -5,8 +5,7 @@ use std::fmt::Write;
 use std::time::{Duration, Instant};
 
 use super::cycle::Cycle;
-use super::snapshot;
-use super::turn::uses_schema;
+use super::schema;
 use crate::event::Event;
 use crate::model::ModelError;
 use crate::objective::{Criterion, Decision, Delivery, Objection, Rung, Source, Verdict};
@@ -15,22 +14,34 @@ use crate::text::{count, ends, one_line};
 /// Fewer turns than this are worth counting down.
 const LAST_TURNS: u32 = 10;
 
+const UNCHECKED: &str = "You changed files, and no criterion checks them. Add one with `objective`; or, \
+    if nothing can check them, answer again.";
+
 pub const RESUMED: &str =
     "[host] The run stopped, and goes on now. Files may have changed meanwhile.";
 
-pub fn compose(cycle: &Cycle, decision: Decision) -> Option<String> {
+pub fn compose(
+    cycle: &Cycle,
+    decision: Decision,
+    by_schema: Option<&schema::Turn>,
+) -> Option<String> {
     if let Decision::NoDelta(rung) = decision {
         cycle.host.emit(Event::NoDelta { rung });
     }
+    let (unchecked, open, left) = match by_schema {
+        Some(turn) => (schema::UNCHECKED, turn.task_again(&cycle.host), None),
+        None => (UNCHECKED, open_criteria(cycle), bounds(cycle)),
+    };
+    let objection = cycle.objection.map(|objection| match objection {
+        Objection::Unmet => "Your answer is not accepted, because a check does not pass.",
+        Objection::Unchecked => unchecked,
+    });
     let lines = [
-        cycle.objection.map(|objection| objects(cycle, objection)),
+        objection.map(String::from),
         cycle.host.objective().misfit.as_deref().map(misfits),
-        match uses_schema(&cycle.host) {
-            true => task_again(cycle),
-            false => open_criteria(cycle),
-        },
+        open,
         advice(decision).map(String::from),
-        bounds(cycle).filter(|_| !uses_schema(&cycle.host)),
+        left,
     ];
     let lines: Vec<String> = lines.into_iter().flatten().collect();
     (!lines.is_empty()).then(|| format!("[host] {}", lines.join("\n")))
@@ -40,22 +51,6 @@ pub fn unusable(error: &ModelError) -> String {
     format!(
         "[host] Nothing came of your last reply: {error}. Try again, in smaller steps if it was long."
     )
-}
-
-fn objects(cycle: &Cycle, objection: Objection) -> String {
-    let text = match objection {
-        Objection::Unmet => "Your answer is not accepted, because a check does not pass.",
-        Objection::Unchecked if uses_schema(&cycle.host) => {
-            "You changed files, and nothing checks them. Reply with \
-             {\"action\":\"check\",\"command\":\"a command that exits 0 if the work is right\"}, \
-             or answer again."
-        }
-        Objection::Unchecked => {
-            "You changed files, and no criterion checks them. Add one with `objective`; or, if \
-             nothing can check them, answer again."
-        }
-    };
-    text.into()
 }
 
 fn misfits(errors: &str) -> String {
@@ -95,30 +90,6 @@ fn open_criteria(cycle: &Cycle) -> Option<String> {
         }
     }
     (!text.is_empty()).then(|| text.trim_start().into())
-}
-
-/// Shown a check, a small model only runs the check. It does better with the task put afresh.
-fn task_again(cycle: &Cycle) -> Option<String> {
-    let (state, objective) = (cycle.host.state(), cycle.host.objective());
-    let failed = objective.unmet().find(|c| objective.verdict(c).is_some());
-    let output = &state.checks.get(&failed?.id)?.text;
-    // The first message must end with the task, or the model answers the check's output.
-    if state.turns == 0 {
-        return None;
-    }
-    let printed = output
-        .split_once('\n')
-        .map(|(_, printed)| ends(printed, 900));
-    let printed = printed.map_or_else(String::new, |printed| {
-        format!(" Its check prints:\n{printed}")
-    });
-    let (files, task) = (
-        snapshot::show_small_files(&cycle.host),
-        ends(&state.request.task, 900),
-    );
-    Some(format!(
-        "The task is not done yet.{printed}\n{files}\nTask: {task}"
-    ))
 }
 
 fn name(criterion: &Criterion) -> String {

@@ -1,7 +1,6 @@
 //! One turn: tell the model what is open, ask it, and journal what it said.
 
 use super::cycle::Cycle;
-use super::schema::Attempt;
 use super::{End, answer, brief, note, schema, start};
 use crate::config::Actions;
 use crate::error::Result;
@@ -33,18 +32,22 @@ impl Cycle {
         if !self.host.state().children.is_empty() {
             return self.attend(&model, decision).await;
         }
-        if self.make_room(&model).await?
-            || (uses_schema(&self.host) && self.attempts.prepare(&mut self.host).await?)
+        if self.make_room(&model).await? {
+            return Ok(None);
+        }
+        let mut by_schema = schema::Turn::begin(&self.host);
+        if let Some(turn) = &mut by_schema
+            && self.attempts.prepare(turn, &mut self.host).await?
         {
             return Ok(None);
         }
-        if let Some(note) = note::compose(self, decision) {
+        if let Some(note) = note::compose(self, decision, by_schema.as_ref()) {
             self.host.record(Step::Told(note), &[])?;
         }
         let objection = self.objection.take();
         let closing = decision == Decision::DeliverDue(Delivery::Closing);
         self.worked |= !closing;
-        let asked = ask(&self.host, &model, closing, self.attempts.take()).await;
+        let asked = ask(&self.host, &model, closing, by_schema).await;
         self.host.mind_the_background()?;
         match asked {
             // A server may turn an image down only now, and then answers without it.
@@ -80,7 +83,7 @@ impl Cycle {
     fn replied(&mut self, Answered { reply, usage }: Answered, closing: bool) -> Result<()> {
         (self.misses, self.window.overflows) = (0, 0);
         // Beside a call that came as JSON, the text is that JSON.
-        let prose = reply.calls.is_empty() || !uses_schema(&self.host);
+        let prose = reply.calls.is_empty() || !schema::is_in_use(&self.host);
         let text = if prose { reply.text.trim() } else { "" }.to_owned();
         self.host.emit(Event::Reply {
             text: &text,
@@ -102,7 +105,7 @@ impl Cycle {
     fn missed(&mut self, error: ModelError, closing: bool) -> Result<Option<End>> {
         let missed = Step::Missed { usage: error.usage };
         let state = self.host.state();
-        let may_switch = state.settings.options.actions.is_none() && !uses_schema(&self.host);
+        let may_switch = state.settings.options.actions.is_none() && !schema::is_in_use(&self.host);
         match error.kind {
             ModelErrorKind::NoTools if may_switch => {
                 let text = "the model cannot call tools, so it gives its actions as JSON";
@@ -138,11 +141,6 @@ pub fn blind(model: &Model, attachments: &[Attachment]) -> Option<ModelError> {
     Some(error.with_hint("name a model that sees images with --model"))
 }
 
-pub fn uses_schema(host: &Host) -> bool {
-    let opening = host.state().conversation.opening.as_ref();
-    opening.is_some_and(|opening| opening.actions == Actions::Schema)
-}
-
 /// The conversation as it stands.
 pub fn request(conversation: &Conversation) -> Request<'_> {
     request_of(conversation.opening.as_ref(), &conversation.messages)
@@ -161,7 +159,7 @@ async fn ask(
     host: &Host,
     model: &Model,
     closing: bool,
-    attempt: Option<Attempt>,
+    by_schema: Option<schema::Turn>,
 ) -> Result<Answered, ModelError> {
     let (state, events) = (host.state(), host.events.clone());
     events(Event::Turn {
@@ -175,7 +173,7 @@ async fn ask(
         ..request(&state.conversation)
     };
     let mut progress = |progress: Progress<'_>| report(progress, &events);
-    send(host, model, request, attempt, &mut progress).await
+    send(host, model, request, by_schema, &mut progress).await
 }
 
 pub fn report(progress: Progress, events: &Sink) {
@@ -199,12 +197,12 @@ pub async fn send(
     host: &Host,
     model: &Model,
     request: Request<'_>,
-    attempt: Option<Attempt>,
+    by_schema: Option<schema::Turn>,
     progress: &mut (dyn FnMut(Progress<'_>) + Send),
 ) -> Result<Answered, ModelError> {
-    not_empty(match uses_schema(host) {
-        true => schema::ask(host, model, request, attempt, progress).await?,
-        false => model.ask(&request, progress).await?,
+    not_empty(match by_schema {
+        Some(turn) => schema::ask(host, model, request, turn, progress).await?,
+        None => model.ask(&request, progress).await?,
     })
 }
 

@@ -8,9 +8,12 @@ use ignore::{DirEntry, WalkBuilder};
 /// Walks the files that a person would call the project's: not ignored, and not a tool's cache.
 pub fn walk(root: &Path) -> WalkBuilder {
     let mut walk = WalkBuilder::new(root);
-    // A workspace is often a scratch folder that the repository around it ignores whole.
-    let inherits = root.parent().and_then(super::Repository::top_of).is_some();
-    walk.hidden(false).require_git(false).parents(inherits);
+    // As for git, no ignore file above the repository counts.
+    let top = super::Repository::top_of(root);
+    let inherits = top.is_some_and(|top| top != root);
+    walk.hidden(false)
+        .require_git(top.is_some())
+        .parents(inherits);
     walk.filter_entry(|entry| !is_generated(entry));
     walk
 }

@@ -5,6 +5,8 @@
 //! The kinds go from the least destructive miss to the one that can undo the others.
 
 use super::action::Action;
+use super::shown::Shown;
+use super::turn::Turn;
 use crate::agent::{snapshot, verify};
 use crate::error::Result;
 use crate::objective::{Fact, Source};
@@ -14,7 +16,7 @@ use crate::tools::Host;
 pub enum Attempt {
     Shell,
     /// Of one of these files, with the texts that the model was shown.
-    Edit(Vec<(String, String)>),
+    Edit(Vec<Shown>),
     /// Of one of these files, or of any if there are none.
     Write(Vec<String>),
 }
@@ -27,8 +29,9 @@ pub struct Attempts {
 }
 
 impl Attempts {
-    /// Tries a check of the user's, if the next attempt depends on one, and says whether it did.
-    pub async fn prepare(&mut self, host: &mut Host) -> Result<bool> {
+    /// Gives the turn its attempt. If that depends on a check of the user's, it tries the check
+    /// instead, and says so.
+    pub async fn prepare(&mut self, turn: &mut Turn, host: &mut Host) -> Result<bool> {
         if !std::mem::replace(&mut self.planned, true)
             && host.state().conversation.messages.len() == 1
         {
@@ -36,6 +39,7 @@ impl Attempts {
         }
         let objective = host.objective();
         if self.left.is_empty() || objective.is_failing() {
+            turn.attempt = self.left.pop();
             return Ok(false);
         }
         let untried = objective.unmet().find(|c| c.source == Source::User);
@@ -49,10 +53,6 @@ impl Attempts {
         }
         Ok(true)
     }
-
-    pub fn take(&mut self) -> Option<Attempt> {
-        self.left.pop()
-    }
 }
 
 impl Attempt {
@@ -61,12 +61,9 @@ impl Attempt {
         let (Self::Edit(shown), Action::Edit { file, line, new }) = (self, &action) else {
             return action;
         };
-        let now = snapshot::small_files(host);
-        match shown
-            .iter()
-            .find(|shown| shown.0 == *file && !now.contains(shown))
-        {
-            Some((_, text)) => Action::Write {
+        let seen = shown.iter().find(|it| it.name == *file);
+        match seen.filter(|seen| Shown::read(file, host).as_ref() != Some(seen)) {
+            Some(Shown { text, .. }) => Action::Write {
                 file: file.clone(),
                 text: text.replacen(line.trim(), new.trim(), 1),
             },
@@ -76,8 +73,9 @@ impl Attempt {
 }
 
 fn plan(host: &Host) -> Vec<Attempt> {
-    let shown = snapshot::small_files(host);
-    if shown.is_empty() && !snapshot::listing(&host.root).0.is_empty() {
+    let listed = snapshot::listing(&host.root).0;
+    let (is_empty, shown) = (listed.is_empty(), Shown::among(listed, host));
+    if shown.is_empty() && !is_empty {
         return Vec::new();
     }
     // When the task names a file that is yet to be made, those that exist are its input.
@@ -88,7 +86,7 @@ fn plan(host: &Host) -> Vec<Attempt> {
         .split(|c: char| c.is_whitespace() || "`'\",;:()".contains(c));
     let is_new = |word: &&str| {
         let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
-        let known = shown.iter().any(|(name, _)| name.ends_with(word));
+        let known = shown.iter().any(|file| file.name.ends_with(word));
         let lettered =
             (2..=5).contains(&extension.len()) && extension.bytes().all(|b| b.is_ascii_lowercase());
         lettered && !known && !host.root.join(word).exists()

@@ -1,16 +1,18 @@
 //! The schema of one turn: only the actions that can lead anywhere from here.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::action::Action;
 use super::attempts::Attempt;
 use super::guide;
-use crate::agent::snapshot;
+use super::shown::Shown;
+use super::turn::Turn;
 use crate::model::Message;
 use crate::objective::Rung;
+use crate::schema::{object, one_of};
 use crate::tools::Host;
 
-pub fn schema(host: &Host, closing: bool, attempt: Option<&Attempt>) -> Value {
+pub fn schema(host: &Host, closing: bool, turn: &Turn) -> Value {
     let (objective, text) = (host.objective(), || json!({"type": "string"}));
     let failing = objective.is_failing();
     let stuck = objective.convergence.rung() >= Some(Rung::Alternate);
@@ -22,23 +24,19 @@ pub fn schema(host: &Host, closing: bool, attempt: Option<&Attempt>) -> Value {
     }
     let shell = action("shell", [("command", text())]);
     let write = |file| action("write", [("file", file), ("text", text())]);
-    let mut menu = match attempt {
+    let mut menu = match &turn.attempt {
         Some(Attempt::Shell) => vec![shell],
         Some(Attempt::Edit(files)) => edits(files),
         Some(Attempt::Write(names)) if !names.is_empty() => vec![write(one_of(names))],
         Some(Attempt::Write(_)) => Vec::new(),
-        None => [
-            vec![shell, write(text())],
-            edits(&snapshot::small_files(host)),
-        ]
-        .concat(),
+        None => [vec![shell, write(text())], edits(turn.shown(host))].concat(),
     };
     if menu.is_empty() {
         menu.push(write(text()));
     }
     if !failing {
         menu.push(answer);
-    } else if let Some(worn) = worn(host).filter(|_| attempt.is_none()) {
+    } else if let Some(worn) = worn(host).filter(|_| turn.attempt.is_none()) {
         menu.retain(|action| action["properties"]["action"]["enum"][0] != worn);
     }
     if objective.wants_a_check() {
@@ -55,10 +53,10 @@ pub fn schema(host: &Host, closing: bool, attempt: Option<&Attempt>) -> Value {
 }
 
 /// An edit of each file that is shown. With its lines as the only choices, it cannot miss.
-fn edits(files: &[(String, String)]) -> Vec<Value> {
-    let edit = |(name, content): &(String, String)| {
-        let unique = |line: &&str| !line.is_empty() && content.matches(line).count() == 1;
-        let lines: Vec<&str> = content.lines().map(str::trim).filter(unique).collect();
+fn edits(files: &[Shown]) -> Vec<Value> {
+    let edit = |Shown { name, text }: &Shown| {
+        let unique = |line: &&str| !line.is_empty() && text.matches(line).count() == 1;
+        let lines: Vec<&str> = text.lines().map(str::trim).filter(unique).collect();
         let fields = [
             ("file", one_of(&[&name])),
             ("line", one_of(&lines)),
@@ -81,13 +79,5 @@ fn worn(host: &Host) -> Option<String> {
 }
 
 fn action<const N: usize>(name: &str, fields: [(&str, Value); N]) -> Value {
-    let fields = [("action", one_of(&[name]))].into_iter().chain(fields);
-    let properties: Map<String, Value> =
-        fields.map(|(name, schema)| (name.into(), schema)).collect();
-    let required: Vec<&String> = properties.keys().collect();
-    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
-}
-
-fn one_of(choices: &[impl serde::Serialize]) -> Value {
-    json!({"type": "string", "enum": choices})
+    object([("action", one_of(&[name]))].into_iter().chain(fields))
 }

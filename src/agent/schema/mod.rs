@@ -5,12 +5,17 @@ mod action;
 mod attempts;
 mod guide;
 mod menu;
+mod shown;
+mod turn;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::action::Action;
-pub use self::attempts::{Attempt, Attempts};
+use self::attempts::Attempt;
+pub use self::attempts::Attempts;
+pub use self::shown::Shown;
+pub use self::turn::{Turn, UNCHECKED, is_in_use};
 use super::turn::unusable;
 use crate::model::{
     Answered, Message, Model, ModelError, Progress, Reply, Request, Schema, ToolChoice,
@@ -25,11 +30,11 @@ pub async fn ask(
     host: &Host,
     model: &Model,
     request: Request<'_>,
-    attempt: Option<Attempt>,
+    turn: Turn,
     progress: &mut (dyn FnMut(Progress<'_>) + Send),
 ) -> Result<Answered, ModelError> {
-    let (state, attempt) = (host.state(), attempt.as_ref());
-    let schema = menu::schema(host, request.tool_choice == ToolChoice::None, attempt);
+    let (state, attempt) = (host.state(), turn.attempt.as_ref());
+    let schema = menu::schema(host, request.tool_choice == ToolChoice::None, &turn);
     let schema = serde_json::value::to_raw_value(&schema).expect("a value can be encoded");
     let retrying = attempt.is_none() && state.turns > 0 && state.objective.is_failing();
     let messages = attempt.map_or(request.messages, |_| &request.messages[..1]);

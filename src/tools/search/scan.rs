@@ -131,10 +131,7 @@ fn walk(search: &Search) -> WalkBuilder {
     if search.args.include_ignored {
         walk.standard_filters(false);
         walk.filter_entry(|entry| entry.file_name() != ".git");
-    } else if Repository::around(start).is_some() {
-        // So that, as for git, no ignore file above the repository counts.
-        walk.require_git(true).parents(true);
-    } else {
+    } else if Repository::top_of(start).is_none() {
         walk.parents(*start != search.root && start.starts_with(&search.root));
     }
     walk

@@ -140,6 +140,20 @@ fn the_conversation_opens_with_the_instructions_and_the_files() {
 }
 
 #[test]
+fn an_outer_folder_that_ignores_everything_hides_no_file() {
+    for git in ["../.git/HEAD", ".git/HEAD"] {
+        let (scratch, model) = (Scratch::new(), Server::script([done()]));
+        scratch
+            .write("../.git/HEAD", "")
+            .write("../.gitignore", "*\n");
+        scratch.write(git, "").write(".gitignore", "*.log\n");
+        scratch.write("calc.py", "").write("noise.log", "");
+        scratch.run(&model, &["task"]).exits(0);
+        assert_has(&model.requests()[0].text(), "Files: .gitignore, calc.py\\n");
+    }
+}
+
+#[test]
 fn instructions_that_link_out_of_the_project_are_not_sent() {
     let scratch = Scratch::new();
     scratch.write("../private", "the user's diary");
