@@ -1,6 +1,7 @@
 //! The one integration test binary.
 
 mod adjudication;
+mod architecture;
 mod catalog;
 mod doctor;
 mod exposure;
