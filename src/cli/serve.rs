@@ -18,7 +18,12 @@ const STRONG_TOKEN_BYTES: usize = 16;
 /// Connections that wait to be accepted, so that none of a burst has to try again.
 const BACKLOG: u32 = 4096;
 
+/// Serve runs, chats, tools and the catalog over HTTP
 #[derive(Debug, clap::Args)]
+#[command(
+    after_help = "The bearer token is OMNIUS_SERVE_TOKEN, or else is generated. \
+    `omnius show guide.http` has the routes."
+)]
 pub struct Args {
     /// Where to listen: HOST:PORT, or a port of loopback; port 0 takes a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7411", value_parser = address)]

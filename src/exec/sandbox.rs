@@ -195,6 +195,10 @@ impl Sandbox {
 
     fn build(&self) -> io::Result<Built> {
         let policy = self.policy();
+        // A run in a folder above this one can do that.
+        if policy.workspace.canonicalize()? != policy.workspace {
+            return Err(io::Error::other("a link has taken the workspace's place"));
+        }
         let confinement = Arc::new(Confinement::new(policy, self.survivor)?);
         if let Some(state) = policy.sealed.first().filter(|_| !confinement.subtracts()) {
             return Err(io::Error::other(format!(

@@ -158,13 +158,12 @@ impl Host {
         let expanded = from("~/", std::env::home_dir())
             .or_else(|| from("$TMPDIR/", Some(self.processes.temp().into())))
             .unwrap_or_else(|| path.into());
-        let real = workspace::resolve(&self.root, &expanded)
+        // From the top, since another run may have put a link in the workspace's place.
+        let real = workspace::resolve(Path::new("/"), &self.root.join(expanded))
             .map_err(|cause| Done::failed(format!("{path}: {cause}")))?;
-        // The host's own entries would give away the environment that commands are kept from.
-        let own = Path::new("/proc").join(std::process::id().to_string());
         match self.sandbox.hides(&real) {
             true => Err(Barrier::Credentials(real).refuse(self)),
-            false if real.starts_with(own) => Err(Done::failed("that is the host's own").into()),
+            false if is_the_hosts(&real) => Err(Done::failed("that is the host's own").into()),
             false => Ok(real),
         }
     }
@@ -218,4 +217,11 @@ impl Host {
             ports: made.filter_map(|made| made.origin_port).collect(),
         }
     }
+}
+
+/// The entries of this process, or of one of its threads, would give away the environment that
+/// commands are kept from.
+fn is_the_hosts(real: &Path) -> bool {
+    let id = (real.strip_prefix("/proc").ok()).and_then(|rest| rest.iter().next());
+    id.is_some_and(|id| Path::new("/proc/self/task").join(id).exists())
 }

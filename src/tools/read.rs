@@ -82,15 +82,19 @@ pub(super) fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let decoded = DecodeReaderBytesBuilder::new()
+    let mut decoded = DecodeReaderBytesBuilder::new()
         .strip_bom(true)
         .build(File::open(path)?);
-    let mut text = BufReader::new(decoded);
-    if text.fill_buf()?.contains(&0) {
+    // The decoder's first read gives only what it took to look for a byte order mark.
+    let mut start = Vec::new();
+    decoded.by_ref().take(8192).read_to_end(&mut start)?;
+    if start.contains(&0) {
         let bytes = metadata.len();
         return Err(io::Error::other(format!("it is binary, {bytes} bytes")));
     }
-    Ok(Box::new(text))
+    Ok(Box::new(BufReader::new(
+        io::Cursor::new(start).chain(decoded),
+    )))
 }
 
 /// Whole lines from `first`, as many as fit in `room` bytes, and how to read on.

@@ -60,7 +60,7 @@ impl Board {
     }
 
     pub fn claim(self: &Arc<Self>, id: RunId) -> Answer<Claim> {
-        let live = lock(&self.live);
+        let mut live = lock(&self.live);
         if self.closing.is_cancelled() {
             return Err(closing());
         } else if live.contains_key(id.as_str()) {
@@ -69,18 +69,21 @@ impl Board {
             let full = Problem::new(StatusCode::TOO_MANY_REQUESTS, "the queue of runs is full");
             return Err(full.hint("try again later, or raise --max-runs or --max-queued"));
         }
-        drop(live);
-        Ok(self.seat(id))
+        Ok(self.enter(&mut live, id))
     }
 
     /// Like [`Self::claim`], for a run that has been accepted already.
     pub fn seat(self: &Arc<Self>, id: RunId) -> Claim {
+        self.enter(&mut lock(&self.live), id)
+    }
+
+    fn enter(self: &Arc<Self>, all: &mut HashMap<String, Arc<Live>>, id: RunId) -> Claim {
         let live = Arc::new(Live {
             phase: watch::Sender::new(Phase::Queued),
             stop: self.closing.child_token(),
             cancelled: AtomicBool::new(false),
         });
-        lock(&self.live).insert(id.to_string(), Arc::clone(&live));
+        all.insert(id.to_string(), Arc::clone(&live));
         let board = Arc::clone(self);
         Claim { id, live, board }
     }

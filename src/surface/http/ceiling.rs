@@ -16,11 +16,14 @@ use crate::surface::desk::refuse_untrusted_proof;
 use crate::surface::{Desk, Prepared};
 use crate::text::one_line;
 use crate::tools::permit::selection;
+use crate::workspace::Repository;
 use crate::{exec, model, secrets, tools, workspace};
 
 pub struct Ceiling {
     desk: Desk,
     most: Settings,
+    /// The git folder that the workspace had when the server started.
+    git: Option<PathBuf>,
 }
 
 impl Ceiling {
@@ -41,7 +44,8 @@ impl Ceiling {
         for path in paths.filter(|path| !path.starts_with("~")) {
             *path = desk.workspace.join(&path);
         }
-        Ok(Self { desk, most })
+        let git = Repository::around(&desk.workspace).map(|it| it.common);
+        Ok(Self { desk, most, git })
     }
 
     pub fn root(&self) -> &Path {
@@ -63,7 +67,7 @@ impl Ceiling {
 
     /// The desk for a new run in `folder`, which starts from the options `base`.
     pub fn desk(&self, folder: Option<&Path>, base: &RunOptions, terms: &Terms) -> Answer<Desk> {
-        let workspace = self.workspace(folder.unwrap_or(Path::new("")))?;
+        let workspace = self.workspace(folder.unwrap_or(Path::new(".")))?;
         Ok(Desk {
             options: self.narrowed(&workspace, base, terms)?,
             workspace,
@@ -98,7 +102,7 @@ impl Ceiling {
     }
 
     fn workspace(&self, folder: &Path) -> Answer<PathBuf> {
-        let (root, shown) = (&self.most.workspace, folder.to_string_lossy());
+        let (root, shown) = (self.root(), folder.to_string_lossy());
         let refused = |why: &str| format!("the workspace {:?} {why}", one_line(&shown, 200));
         let real = workspace::resolve(root, folder).ok();
         if real.as_ref().is_some_and(|real| !self.covers(real)) {
@@ -107,7 +111,11 @@ impl Ceiling {
         let real = real.filter(|real| real.is_dir()).ok_or_else(|| {
             Error::usage(refused("is not a folder")).hint("give one that exists in the server's")
         })?;
-        if real == *root {
+        if self.has_foreign_git(&real) {
+            Err(Problem::wider(refused(
+                "would open a git folder outside the server's",
+            )))
+        } else if real == root {
             Ok(real)
         } else if has_proof(self.options()) {
             Err(Problem::wider(refused("would escape the server's checks")))
@@ -118,6 +126,14 @@ impl Ceiling {
         } else {
             Ok(real)
         }
+    }
+
+    /// The sandbox opens the folder that `.git` leads to, and an earlier run may have written `.git`.
+    fn has_foreign_git(&self, workspace: &Path) -> bool {
+        let known =
+            |it: &PathBuf| self.covers(it) || self.git.iter().any(|git| it.starts_with(git));
+        mode(self.options()) == SandboxMode::WorkspaceWrite
+            && Repository::around(workspace).is_some_and(|it| !known(&it.own) || !known(&it.common))
     }
 
     fn narrowed(&self, workspace: &Path, base: &RunOptions, terms: &Terms) -> Answer<RunOptions> {

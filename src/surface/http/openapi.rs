@@ -32,6 +32,7 @@ const REFUSALS: [StatusCode; 7] = [
 pub struct Route {
     pub path: &'static str,
     pub handler: MethodRouter<Arc<App>>,
+    pub has_query: bool,
     method: &'static str,
     id: &'static str,
     summary: &'static str,
@@ -69,6 +70,7 @@ impl Route {
         Self {
             path,
             handler,
+            has_query: false,
             method,
             id,
             summary,
@@ -89,7 +91,8 @@ impl Route {
         self
     }
 
-    pub fn query<T: JsonSchema>(self) -> Self {
+    pub fn query<T: JsonSchema>(mut self) -> Self {
+        self.has_query = true;
         self.with(|operation, _| {
             let schema = schema_of::<T>();
             for (name, schema) in schema["properties"].as_object().into_iter().flatten() {

@@ -3,12 +3,13 @@
 use std::sync::{Arc, LazyLock};
 
 use axum::http::StatusCode;
-use axum::middleware::{from_fn, from_fn_with_state};
+use axum::middleware::{from_extractor, from_fn, from_fn_with_state};
 use axum::{Json, Router};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::extract::Params;
 use super::openapi::{self, Route};
 use super::status::{Run, Wait};
 use super::{App, auth, chat, discovery, events, problem, runs, tools};
@@ -83,6 +84,11 @@ fn all() -> Vec<Route> {
     ]
 }
 
+/// The query of a route that takes none.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "status", rename_all = "snake_case")]
 enum Health {
@@ -109,7 +115,11 @@ pub fn router(app: Arc<App>) -> Router {
     let add = |router: Router<_>, route: Route| {
         let token = from_fn_with_state(Arc::clone(&app), auth::require);
         let handler = match route.needs_token() {
-            true => route.handler.route_layer(token),
+            true if route.has_query => route.handler.route_layer(token),
+            true => (route
+                .handler
+                .route_layer(from_extractor::<Params<Nothing>>()))
+            .route_layer(token),
             false => route.handler,
         };
         router.route(route.path, handler)

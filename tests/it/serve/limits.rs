@@ -175,6 +175,37 @@ fn a_workspace_is_a_folder_within_the_servers_and_opens_nothing_more() {
 }
 
 #[test]
+fn a_link_that_takes_the_place_of_a_runs_workspace_leads_nowhere() {
+    let scratch = Scratch::new();
+    scratch.write("sub/x", "");
+    let (sub, home) = (scratch.path("sub"), scratch.outside("home"));
+    let model = Server::with(move |request| match request.index {
+        0 => {
+            std::fs::remove_dir_all(&sub).unwrap();
+            symlink(&home, &sub).unwrap();
+            write("a", "1")
+        }
+        1 => Response::shell("touch b"),
+        _ => done(),
+    });
+    Api::start(&scratch, &model, &[]).run(json!({"workspace": "sub"}));
+    assert_has(&results(&model)[0], "may not be written");
+    assert_has(&results(&model)[1], "a link has taken");
+}
+
+#[test]
+fn a_git_file_that_one_run_writes_opens_no_repository_to_the_next() {
+    let (scratch, model) = (Scratch::new(), Server::script([done()]));
+    scratch
+        .write("../other/HEAD", "")
+        .write("../other/objects/x", "");
+    let api = Api::start(&scratch, &model, &[]);
+    scratch.write(".git", "gitdir: ../other");
+    assert_refused(&api, json!({}), 403, "git folder outside");
+    Api::start(&scratch, &model, &[]).run(json!({}));
+}
+
+#[test]
 fn a_run_of_the_command_line_is_cut_down_to_the_servers_settings_and_model() {
     let scratch = Scratch::new();
     let outside = scratch.outside("home/escaped").display().to_string();

@@ -109,6 +109,8 @@ fn every_error_is_a_problem_document() {
     api.get("/v1/runs?limit=0").refuses(400, "limit");
     api.get("/v1/runs?limt=1")
         .refuses(400, "unknown field `limt`");
+    api.get("/v1/tools?wait=1")
+        .refuses(400, "unknown field `wait`");
     run("{\"task\":").refuses(400, "not JSON");
     run(&"[".repeat(100_000)).refuses(400, "recursion");
     run("").refuses(400, "task");

@@ -102,6 +102,24 @@ fn a_call_meets_the_sandbox_the_choice_of_tools_and_redaction() {
 }
 
 #[test]
+fn read_shows_neither_a_binary_file_nor_the_servers_own_process() {
+    let scratch = Scratch::new();
+    scratch.write("image.bin", b"header\0\x01");
+    let api = start(&scratch, &[]);
+    assert_has(
+        &call(&api, "read", json!({"path": "image.bin"})).text,
+        "it is binary",
+    );
+    let threads = call(&api, "shell", json!({"command": "ls /proc/$PPID/task"})).json();
+    let threads = Vec::from_iter(threads["text"].as_str().unwrap().lines().skip(1));
+    assert!(threads.len() > 1, "{threads:?}");
+    for id in threads {
+        let read = call(&api, "read", json!({"path": format!("/proc/{id}/status")})).json();
+        assert_eq!(read["outcome"], "failed");
+    }
+}
+
+#[test]
 fn an_effect_is_in_the_ledger_and_happens_once_under_a_key() {
     let (scratch, service) = (Scratch::new(), service());
     let api = start(&scratch, &["--network"]);
