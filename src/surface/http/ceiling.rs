@@ -267,6 +267,7 @@ fn meet(most: &RunOptions, mut run: RunOptions) -> RunOptions {
         until: union(run.until, &most.until),
         protect: union(run.protect, &most.protect),
         strict_urls: run.strict_urls || most.strict_urls,
+        secluded: run.secluded || most.secluded,
         deny_tool: union(run.deny_tool, &most.deny_tool),
         profile: run.profile,
         profiles: run.profiles,
