@@ -21,6 +21,8 @@ mod installed;
 mod listing;
 #[cfg_attr(not(feature = "local"), path = "local/absent.rs")]
 mod local;
+#[doc(hidden)]
+pub mod offline;
 mod provider;
 mod report;
 mod retry;
