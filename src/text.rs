@@ -55,6 +55,22 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// How many arrays and objects lie within one another in this JSON.
+pub fn json_depth(json: &str) -> usize {
+    let (mut depth, mut most, mut quoted) = (0usize, 0, false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => quoted = !quoted,
+            b'[' | b'{' if !quoted => (depth, most) = (depth + 1, most.max(depth + 1)),
+            b']' | b'}' if !quoted => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    most
+}
+
 /// The text with its middle left out, if it has more than `bytes`.
 pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {

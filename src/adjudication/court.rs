@@ -112,7 +112,11 @@ impl Court<'_> {
 
     fn file(&self, folder: &RunFolder, receipt: &Receipt, report: &str) -> Result<PathBuf> {
         let bytes = encode(receipt)?;
-        let path = folder.write(store::RECEIPT, &bytes, Durability::Synced)?;
+        let written = folder.write(store::RECEIPT, &bytes, Durability::Synced);
+        let path = written.map_err(|error| match folder.rescue(&bytes) {
+            Some(path) => error.hint(format!("it is kept at {} instead", path.display())),
+            None => error,
+        })?;
         folder.write(store::REPORT, report.as_bytes(), Durability::Synced)?;
         if let Some(key) = self.key {
             let unsigned = |cause| {

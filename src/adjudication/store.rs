@@ -9,10 +9,13 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open, openat, renameat};
 use nix::sys::stat::{Mode, mkdirat};
+use nix::unistd::{UnlinkatFlags, unlinkat};
 
 use super::record::{Record, canonical_hash};
+use crate::config::dirs;
 use crate::digest::Digest;
 use crate::error::{Error, Result};
+use crate::exec::{Voucher, Vouchers};
 
 pub const RECEIPT: &str = "receipt.json";
 pub const REPORT: &str = "report.md";
@@ -25,6 +28,7 @@ const MAX_NAME_CHARS: usize = 80;
 pub struct RunFolder {
     handle: OwnedFd,
     path: PathBuf,
+    vouchers: Option<Vouchers>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,10 +42,16 @@ impl RunFolder {
     pub fn create(workspace: &Path, record: &Record, run: &str) -> Result<Self> {
         let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
         let mut path = workspace.to_owned();
+        let vouchers = dirs::state()
+            .ok()
+            .map(|state| Vouchers::of(&state, workspace));
         let mut handle = open(workspace, flags, Mode::empty())
             .map_err(|errno| unwritable(&path, errno.into()))?;
         for name in ROOT.into_iter().chain([case_folder(record).as_str(), run]) {
             path.push(name);
+            vouchers
+                .iter()
+                .for_each(|it| it.add(&[Voucher::Folder(&path)]));
             handle = match mkdirat(&handle, name, Mode::from_bits_truncate(0o777)) {
                 Ok(()) | Err(Errno::EEXIST) => {
                     openat(&handle, name, flags | OFlag::O_NOFOLLOW, Mode::empty())
@@ -50,13 +60,21 @@ impl RunFolder {
             }
             .map_err(|errno| unwritable(&path, errno.into()))?;
         }
-        Ok(Self { handle, path })
+        Ok(Self {
+            handle,
+            path,
+            vouchers,
+        })
     }
 
     /// Replaces a file in one step. Only its owner may read it, since it copies the evidence.
     pub fn write(&self, name: &str, bytes: &[u8], durability: Durability) -> Result<PathBuf> {
         let path = self.path.join(name);
         let draft = format!(".{name}.{:08x}", fastrand::u32(..));
+        if let Some(vouchers) = &self.vouchers {
+            let file = Voucher::File(&path, Digest::of(bytes));
+            vouchers.add(&[Voucher::Draft(&self.path.join(&draft)), file]);
+        }
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
         let replace = || -> io::Result<()> {
             let mut file = File::from(openat(
@@ -71,8 +89,18 @@ impl RunFolder {
             }
             Ok(renameat(&self.handle, draft.as_str(), &self.handle, name)?)
         };
-        replace().map_err(|cause| unwritable(&path, cause))?;
+        replace().map_err(|cause| {
+            let _ = unlinkat(&self.handle, draft.as_str(), UnlinkatFlags::NoRemoveDir);
+            unwritable(&path, cause)
+        })?;
         Ok(path)
+    }
+
+    /// Keeps a receipt that was paid for in the state folder, when it cannot go here.
+    pub fn rescue(&self, receipt: &[u8]) -> Option<PathBuf> {
+        let folder = dirs::state().ok()?.join("hearings");
+        let path = folder.join(self.path.file_name()?).with_extension("json");
+        dirs::write_private(&path, receipt).ok().map(|()| path)
     }
 }
 
@@ -83,8 +111,10 @@ fn unwritable(path: &Path, cause: io::Error) -> Error {
             "cannot write a receipt: {shown} is a symbolic link"
         ))
         .hint("receipts never follow a link; remove it, or choose another workspace with -C"),
-        false => Error::failed(format!("cannot write a receipt at {shown}: {cause}"))
-            .hint("receipts go in the workspace; choose one that you can write to with -C"),
+        false => Error::failed(format!("cannot write a receipt at {shown}: {cause}")).hint_for(
+            &cause,
+            "receipts go in the workspace; choose one that you can write to with -C",
+        ),
     }
 }
 

@@ -33,7 +33,10 @@ pub(super) async fn conclude(mut cycle: Cycle, end: End, on_stop: Notice) -> Res
     };
     host.extensions.close().await;
     let survivors = host.processes.finish(&spare, cycle.resumed, notice).await;
-    if let Err(error) = tools::abandon(host).and_then(|()| host.tend()) {
+    // After one failure of the journal, the next says only that there was one.
+    if let Err(error) = tools::abandon(host).and_then(|()| host.tend())
+        && !matches!(end, End::Failed(_))
+    {
         end = End::Failed(error);
     }
     let offer = (host.objective().offer.as_ref()).filter(|_| end.status().is_final());

@@ -162,7 +162,7 @@ pub(super) async fn begin(
     });
     if resumed {
         host.processes.sweep(&host.spare()).await;
-        host.recall_changes();
+        host.recall_changes()?;
         tools::abandon(&mut host)?;
         host.tend()?;
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::probe;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, shortage};
 use crate::event::Event;
 use crate::exec::Launch;
 use crate::journal::Step;
@@ -150,7 +150,7 @@ async fn check(host: &mut Host, criterion: &Criterion, command: &str) -> Result<
     let limit = host.state().settings.options.check_timeout();
     host.secrets.search(&host.root);
     match criterion.source {
-        Source::Model => host.before_writing(),
+        Source::Model => host.before_writing()?,
         _ => host.watch.doubt(),
     }
     // The journal holds a secret that the user wrote into a check only as its placeholder.
@@ -167,6 +167,11 @@ async fn check(host: &mut Host, criterion: &Criterion, command: &str) -> Result<
     };
     let mut job = match host.processes.spawn(&launch) {
         Ok(job) => job,
+        Err(cause) if shortage(&cause).is_some() => {
+            return Err(anyhow::Error::new(cause)
+                .context("a check did not start")
+                .into());
+        }
         Err(cause) => {
             let text = format!("it did not start: {cause}");
             return Ok(Found::new(Verdict::VerifierInvalid, text));

@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long)]
     keep_edited: bool,
 
-    /// Also put back files that have been edited since; the edits are saved
+    /// Also put back files that have been edited since, or may be another run's; they are saved
     #[arg(long, conflicts_with = "keep_edited")]
     force: bool,
 
@@ -81,9 +81,6 @@ fn open(store: &Store, path: PathBuf, workspace: &WorkspaceFlag) -> Result<Opene
     if !root.is_dir() {
         let error = Error::usage(format!("the run's workspace {} is gone", root.display()));
         return Err(error.hint("if it has moved, name it with -C"));
-    } else if !archive.0.exists() && !state.changed.is_empty() {
-        let error = Error::failed(format!("run {} has no record of its files", journal.id));
-        return Err(error.hint("`omnius runs --prune` may have dropped it"));
     }
     let record =
         undo::recover(&root, &archive, &path, state.conversation.in_flight).map_err(|cause| {
@@ -92,6 +89,11 @@ fn open(store: &Store, path: PathBuf, workspace: &WorkspaceFlag) -> Result<Opene
                 archive.0.display()
             ))
         })?;
+    let wrote = !state.changed.is_empty() || !state.written.is_empty();
+    if wrote && !archive.has_record() {
+        let error = Error::failed(format!("run {} has no record of its files", journal.id));
+        return Err(error.hint("`omnius runs --prune` may have dropped it, or the disk was full"));
+    }
     Ok(Opened {
         journal,
         root,
@@ -106,11 +108,17 @@ pub fn run(args: Args) -> Result<Exit> {
         true => out::json(&outcome)?,
         false => out::text(&render(&outcome))?,
     }
-    Ok(if outcome.failed.is_empty() {
-        Exit::Success
-    } else {
-        Exit::Failed
-    })
+    if !outcome.failed.is_empty() {
+        out::note("hint: remove the cause of each failure, and undo again");
+    }
+    let lapsed = |it: &Left<Limit>| it.reason == Limit::Unrecorded;
+    Ok(
+        if outcome.failed.is_empty() && !outcome.not_undone.iter().any(lapsed) {
+            Exit::Success
+        } else {
+            Exit::Failed
+        },
+    )
 }
 
 /// What `/undo` does in a session, with the flags that were typed after it.
@@ -145,7 +153,9 @@ fn carry_out(args: &Args) -> Result<Outcome> {
         archive,
         record,
     } = open(&store, path, &args.workspace)?;
-    let not_undone = left(record.limits());
+    let (mut limits, lapsed) = (record.limits(), journal.state().lapsed);
+    limits.retain(|(_, limit)| !(args.force && *limit == Limit::Shared));
+    limits.extend(lapsed.then(|| (".".into(), Limit::Unrecorded)));
     let later = if args.force {
         Later::Overwrite
     } else {
@@ -183,7 +193,7 @@ fn carry_out(args: &Args) -> Result<Outcome> {
         removed: undone.removed,
         kept,
         failed: left(undone.failed),
-        not_undone,
+        not_undone: left(limits),
         effects: effects
             .filter(|effect| effect.state != EffectState::Absent)
             .collect(),
@@ -211,8 +221,13 @@ pub fn diff(store: &Store, id: &str, workspace: &WorkspaceFlag, json: bool) -> R
         }));
     }
     for (path, limit) in record.limits().iter().take(MOST_NAMES) {
+        let label = if *limit == Limit::Shared {
+            "unsure"
+        } else {
+            "not shown"
+        };
         out::note(&format!(
-            "not shown: {}: {}",
+            "{label}: {}: {}",
             one_line(path, 200),
             limit.describe()
         ));

@@ -40,8 +40,10 @@ pub fn write_private(path: &Path, content: &[u8]) -> std::io::Result<()> {
 
 /// The error for a place in the state folder that cannot be written before anything has run.
 pub fn unwritable(path: &Path, cause: std::io::Error) -> Error {
-    Error::usage(format!("cannot write state to {}: {cause}", path.display()))
-        .hint("set OMNIUS_STATE_DIR to a folder that you can write to")
+    Error::usage(format!("cannot write state to {}: {cause}", path.display())).hint_for(
+        &cause,
+        "set OMNIUS_STATE_DIR to a folder that you can write to",
+    )
 }
 
 fn resolve(variable: &str, pick: fn(&dyn BaseStrategy) -> PathBuf) -> Result<PathBuf> {

@@ -1,6 +1,7 @@
 //! Read-only paths that no mount protects, because they do not exist yet or the system denies
 //! namespaces. They are noted before each command, and put back after it.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata, Permissions};
 use std::io;
@@ -8,7 +9,9 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::vouchers::{Voucher, Vouchers};
 use crate::config::dirs;
+use crate::digest::Digest;
 
 /// The content of a larger file is not held, so a change to it can only be reported.
 const MOST_BYTES: u64 = 16 << 20;
@@ -21,6 +24,7 @@ pub struct Keeper {
     mounted: Vec<(PathBuf, Option<Identity>)>,
     /// `None` before the first command.
     noted: Option<BTreeMap<PathBuf, Noted>>,
+    vouchers: Vouchers,
 }
 
 type Identity = (u64, Option<SystemTime>);
@@ -32,13 +36,14 @@ struct Noted {
 }
 
 impl Keeper {
-    pub fn new(guarded: &[PathBuf], protected: impl Fn(&Path) -> bool) -> Self {
+    pub fn new(guarded: &[PathBuf], protected: impl Fn(&Path) -> bool, vouchers: Vouchers) -> Self {
         let (mounted, places): (Vec<_>, _) = guarded.iter().cloned().partition(|it| protected(it));
         let identified = |path: PathBuf| (path.clone(), identity(&path));
         Self {
             places,
             mounted: mounted.into_iter().map(identified).collect(),
             noted: None,
+            vouchers,
         }
     }
 
@@ -70,27 +75,50 @@ impl Keeper {
 
     /// Nothing is destroyed, since the change may have been the user's: it goes to `aside`.
     pub fn restore(&mut self, aside: &Path) -> Vec<(PathBuf, io::Result<()>)> {
-        let Some(noted) = &self.noted else {
+        let Some(noted) = &mut self.noted else {
             return Vec::new();
         };
+        let differs = |(path, found): &(PathBuf, Metadata)| {
+            !noted
+                .get(path)
+                .is_some_and(|then| then.matches(path, found))
+        };
+        // All is read before the vouchers are, since another omnius lists a file and then writes it.
+        let read = |(path, found): (PathBuf, Metadata)| {
+            let digest = found
+                .is_file()
+                .then(|| fs::File::open(&path).and_then(Digest::of_reader));
+            let content = content(&path, &found);
+            (path, Noted { found, content }, digest.and_then(Result::ok))
+        };
+        let suspects = Vec::from_iter(scan(&self.places).into_iter().filter(differs).map(read));
+        let vouched = LazyCell::new(|| self.vouchers.load());
         let mut changed = BTreeMap::new();
         // What a folder holds goes before the folder, and comes back after it.
-        for (path, found) in scan(&self.places).into_iter().rev() {
+        for (path, now, digest) in suspects.into_iter().rev() {
+            let found = &now.found;
+            let is_ours = match digest {
+                Some(digest) => vouched(Voucher::File(&path, digest)),
+                None => {
+                    found.is_dir() && !noted.contains_key(&path) && vouched(Voucher::Folder(&path))
+                }
+            };
             match noted.get(&path) {
-                Some(then) if then.matches(&path, &found) => {}
+                _ if is_ours => _ = noted.insert(path, now),
+                _ if found.is_file() && vouched(Voucher::Draft(&path)) => {}
                 Some(then) if then.found.is_dir() && found.is_dir() => {
                     _ = changed.insert(path.clone(), fs::set_permissions(path, then.permissions()));
                 }
                 Some(then) if then.found.is_file() && then.content.is_none() => {
                     _ = changed.insert(path, Err(io::ErrorKind::FileTooLarge.into()));
                 }
-                _ => _ = changed.insert(path.clone(), set_aside(&path, &found, aside)),
+                _ => _ = changed.insert(path.clone(), set_aside(&path, found, aside)),
             }
         }
         // Without the repository, its settings would be litter.
         let housed = |path: &Path| path.parent().is_some_and(Path::is_dir);
         for (path, then) in noted {
-            if path.symlink_metadata().is_err() && housed(path) {
+            if path.symlink_metadata().is_err() && housed(path) && !vouched(Voucher::Draft(path)) {
                 changed.insert(path.clone(), then.put_back(path));
             }
         }

@@ -17,6 +17,7 @@ pub mod shim;
 mod sidecar;
 mod tap;
 mod temp;
+mod vouchers;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -41,6 +42,7 @@ pub use self::policy::opens_more;
 pub use self::sandbox::{Sandbox, Site, survey};
 pub use self::sidecar::Sidecar;
 pub use self::temp::TempFolder;
+pub use self::vouchers::{Voucher, Vouchers};
 use crate::objective::ProcessId;
 use crate::secrets::Secrets;
 

@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 use crate::workspace::{Repository, resolve};
 
 /// What the state folder holds, for when it cannot be sealed whole.
-const STATE_FOLDERS: [&str; 7] = [
-    "runs", "keys", "trust", "undo", "output", "serve", "telegram",
+const STATE_FOLDERS: [&str; 8] = [
+    "runs", "keys", "trust", "undo", "output", "hearings", "serve", "telegram",
 ];
 /// Files of a git folder that make git run a program, or look for its settings elsewhere.
 const GIT_SETTINGS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];

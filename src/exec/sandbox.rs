@@ -10,8 +10,9 @@ use super::keeper::Keeper;
 use super::loopback;
 use super::platform::{self, Confinement};
 use super::policy::{Grants, Policy, Terms};
+use super::vouchers::Vouchers;
 use crate::config::{RunOptions, SandboxMode};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, os_code, shortage};
 
 const DISPOSABLE: &str = "pass --sandbox none where the machine or container is disposable";
 
@@ -34,7 +35,7 @@ pub struct Sandbox {
     survivor: Option<i32>,
     warn: Box<dyn Fn(&str) + Send + Sync>,
     policy: OnceLock<Policy>,
-    built: OnceLock<Result<Built, String>>,
+    built: OnceLock<io::Result<Built>>,
 }
 
 struct Built {
@@ -184,13 +185,15 @@ impl Sandbox {
     }
 
     fn built(&self) -> io::Result<Option<&Built>> {
-        let build = || self.build().map_err(|cause| cause.to_string());
         let built = self
             .confines()
-            .then(|| self.built.get_or_init(build).as_ref());
+            .then(|| self.built.get_or_init(|| self.build()).as_ref());
         built
             .transpose()
-            .map_err(|cause| io::Error::other(cause.as_str()))
+            .map_err(|cause| match shortage(cause).and(os_code(cause)) {
+                Some(code) => io::Error::from_raw_os_error(code),
+                None => io::Error::other(cause.to_string()),
+            })
     }
 
     fn build(&self) -> io::Result<Built> {
@@ -207,10 +210,10 @@ impl Sandbox {
             )));
         }
         confinement.shortfall().into_iter().for_each(&self.warn);
+        let protected = |path: &Path| confinement.protects(path);
+        let vouchers = Vouchers::of(&self.terms.state, &self.terms.workspace);
         Ok(Built {
-            keeper: Mutex::new(Keeper::new(&policy.guarded, |path| {
-                confinement.protects(path)
-            })),
+            keeper: Mutex::new(Keeper::new(&policy.guarded, protected, vouchers)),
             _forwarders: loopback::forward(&confinement, &policy.ports)?,
             confinement,
         })

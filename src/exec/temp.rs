@@ -15,7 +15,7 @@ impl TempFolder {
         let path = std::env::temp_dir().join(format!("omnius-{run}"));
         make(&path).map(Self).map_err(|cause| {
             Error::usage(format!("cannot make {}: {cause}", path.display()))
-                .hint("set TMPDIR to a folder that you can write to")
+                .hint_for(&cause, "set TMPDIR to a folder that you can write to")
         })
     }
 

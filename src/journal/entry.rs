@@ -101,6 +101,8 @@ pub enum Step {
         #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
         made: BTreeSet<String>,
     },
+    /// A write goes ahead, though what it takes to undo it could not be kept.
+    Lapsed,
     /// Nothing but its facts.
     Observed,
     Stopped(Box<Report>),

@@ -74,7 +74,9 @@ impl Key {
             self.file.sync_data()?;
             File::open(&self.folder)?.sync_all()
         };
-        Ok(write().context("cannot record the key")?)
+        // Half a record would bar the key for good.
+        let written = write().inspect_err(|_| _ = self.file.set_len(0));
+        Ok(written.context("cannot record the key")?)
     }
 }
 

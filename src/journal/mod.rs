@@ -38,6 +38,9 @@ use crate::error::{Error, Result};
 use crate::objective::{Fact, Signal};
 use crate::secrets::Secrets;
 
+/// serde_json reads 127 levels, and the entry around a step is one.
+const MOST_DEPTH: usize = 126;
+
 /// The one writer of a run.
 #[derive(Debug)]
 pub struct Journal {
@@ -157,6 +160,11 @@ impl Journal {
         let safe_step = self.secrets.scrubbed(&step);
         let safe_facts = self.secrets.scrubbed(&facts.to_vec());
         let raw = serde_json::value::to_raw_value(safe_step.as_ref().unwrap_or(&step))?;
+        if crate::text::json_depth(raw.get()) > MOST_DEPTH {
+            return Err(io::Error::other(
+                "a step is nested too deeply to be read again",
+            ));
+        }
         let facts = safe_facts.as_deref().unwrap_or(facts);
         // The model's calls must run as it wrote them.
         let step = match step {
@@ -227,14 +235,19 @@ fn read_from(file: &mut File, path: &Path) -> Result<(Contents, u64)> {
     Ok((contents, bytes.len() as u64))
 }
 
-/// Whether the lock was got. A listing holds it for an instant, so one refusal is not final.
+/// Whether the lock was got. A listing shares it for an instant, which a busy machine can stretch,
+/// and so can a process that is about to start a command.
 pub fn lock(file: &File) -> io::Result<bool> {
-    for _ in 0..4 {
+    let mut refusals = 0;
+    for _ in 0..2_000 {
         match file.try_lock() {
             Ok(()) => return Ok(true),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
+            Err(TryLockError::WouldBlock) if file.try_lock_shared().is_ok() => file.unlock()?,
+            Err(TryLockError::WouldBlock) if refusals == 4 => break,
+            Err(TryLockError::WouldBlock) => refusals += 1,
             Err(TryLockError::Error(error)) => return Err(error),
         }
+        std::thread::sleep(Duration::from_millis(5));
     }
     Ok(false)
 }

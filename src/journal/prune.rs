@@ -51,6 +51,9 @@ impl Store {
                     old
                 }
             };
+            // A keyed run with nothing left to drop is not worth barring for an instant.
+            let is_keyed = keyed.contains(run.run_id.as_str());
+            let due = due && (!is_keyed || extras(run).iter().any(|it| it.exists()));
             // The lock keeps a resume or an undo out meanwhile.
             let Some(_journal) = due
                 .then(|| Journal::open(&run.journal).ok())
@@ -63,7 +66,7 @@ impl Store {
             extras(run)
                 .iter()
                 .for_each(|folder| _ = fs::remove_dir_all(folder));
-            if !keyed.contains(run.run_id.as_str()) && fs::remove_file(&run.journal).is_ok() {
+            if !is_keyed && fs::remove_file(&run.journal).is_ok() {
                 pruned.dropped.push(run.run_id.clone());
             } else if whole(run) < before {
                 pruned.trimmed.push(run.run_id.clone());

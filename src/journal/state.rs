@@ -44,6 +44,8 @@ pub struct State {
     pub changed: BTreeSet<String>,
     /// Written by the file tools since the run last stopped.
     pub written: BTreeSet<String>,
+    /// Some change is missing from the record for undo.
+    pub lapsed: bool,
     /// How the run last stopped, unless it has been taken up since.
     pub stopped: Option<Report>,
     /// All that the user has written.
@@ -195,6 +197,7 @@ impl State {
                 self.checks.insert(criterion, CheckOutput { text, told });
                 self.guarded.made_by_checks.extend(made);
             }
+            Step::Lapsed => self.lapsed = true,
             Step::Observed => {}
             Step::Stopped(report) => {
                 self.changed = report.changed_files.iter().cloned().collect();

@@ -127,6 +127,8 @@ impl Store {
         };
         let journals = folders.iter().flat_map(|folder| journals(folder));
         let mut runs: Vec<Listed> = journals.map(Listed::of).collect();
+        // One may have been pruned since the folder was read.
+        runs.retain(|run| run.status != Progress::Unreadable || run.journal.exists());
         runs.sort_by_key(|run| std::cmp::Reverse(run.started_at));
         runs
     }

@@ -230,6 +230,7 @@ impl Remote {
         let (mut event, mut events) = begun.map_err(|_| Fault::NoFirstByte(first_byte))??;
         let idle = settings.idle_timeout.unwrap_or(IDLE_TIMEOUT);
         while self.codec().decode(&event.ok_or(Fault::Cut)?, draft)? == Flow::More {
+            draft.check_size()?;
             let may_stop = draft.finish.is_some() && self.codec().may_omit_end();
             let limit = if may_stop { idle.min(GRACE) } else { idle };
             event = match timeout(limit, events.next()).await {

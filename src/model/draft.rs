@@ -6,13 +6,17 @@ use std::mem::take;
 use serde_json::{Map, Value};
 
 use super::codec::layout::Layout;
-use super::codec::replay;
+use super::codec::{replay, to_json};
 use super::fault::Fault;
 use super::think::Splitter;
 use super::{Call, CallId, Progress, Reply, Request, Usage, written_calls};
-use crate::text::one_line;
+use crate::text::{json_depth, one_line};
 
-const MAX_CALLS: usize = 512;
+pub(super) const MAX_CALLS: usize = 512;
+/// Of a reply's text, reasoning and arguments: some thirty times the longest that a model writes.
+pub(super) const MAX_CONTENT_BYTES: usize = 16 << 20;
+/// It must still be read once a journal or a request has wrapped it in more levels.
+const MAX_DEPTH: usize = 100;
 
 /// How the provider says that a reply ended.
 #[derive(Debug)]
@@ -37,6 +41,8 @@ pub(super) struct DraftCall {
 pub(super) struct Draft<'a> {
     progress: &'a mut (dyn FnMut(Progress<'_>) + Send),
     text: Splitter,
+    /// The bytes of text and reasoning so far.
+    spoken: usize,
     pub refusal: String,
     pub calls: Vec<DraftCall>,
     pub opaque: Map<String, Value>,
@@ -54,6 +60,7 @@ impl<'a> Draft<'a> {
         Self {
             progress,
             text: Splitter::default(),
+            spoken: 0,
             refusal: String::new(),
             calls: Vec::new(),
             opaque: Map::new(),
@@ -66,11 +73,13 @@ impl<'a> Draft<'a> {
     }
 
     pub fn say(&mut self, piece: &str) {
+        self.spoken += piece.len();
         self.layout.add_text(piece.len());
         self.text.push(piece, self.progress);
     }
 
     pub fn think(&mut self, piece: &str) {
+        self.spoken += piece.len();
         if !piece.is_empty() {
             (self.progress)(Progress::Reasoning(piece));
         }
@@ -85,8 +94,17 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
+    pub fn check_size(&self) -> Result<(), Fault> {
+        let arguments = self.calls.iter().map(|call| call.arguments.len());
+        match self.spoken + self.refusal.len() + arguments.sum::<usize>() > MAX_CONTENT_BYTES {
+            true => Err(Fault::TooLarge(MAX_CONTENT_BYTES)),
+            false => Ok(()),
+        }
+    }
+
     /// The reply of the model called `author`, if it is whole and every call in it can be read.
     pub fn reply(&mut self, request: &Request<'_>, author: &str) -> Result<Reply, Fault> {
+        self.check_size()?;
         let promised_calls = match self.finish.take() {
             None => return Err(Fault::Cut),
             Some(_) if !self.refusal.is_empty() => {
@@ -116,6 +134,10 @@ impl<'a> Draft<'a> {
         make_ids_unique(&mut reply.calls);
         take(&mut self.layout).store(&mut reply);
         replay::sign(&mut reply, author);
+        if json_depth(&to_json(&(&reply.calls, &reply.opaque))) > MAX_DEPTH {
+            let why = format!("the reply is nested more than {MAX_DEPTH} levels deep");
+            return Err(Fault::Malformed(why));
+        }
         Ok(reply)
     }
 }

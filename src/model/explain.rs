@@ -10,7 +10,6 @@ use super::ModelErrorKind::{
 use super::endpoint::Endpoint;
 use super::fault::Fault;
 use super::report::{Report, Trouble};
-use super::transport::MAX_REPLY_BYTES;
 use super::{ModelError, Protocol};
 
 const TRY_LATER: &str = "try again later, or name another model with --model";
@@ -51,7 +50,7 @@ impl Subject<'_> {
             Fault::Cut => lost("ended its reply before it was complete".into()),
             Fault::Garbled(why) => lost(format!("sent an unreadable reply: {}", quote(why))),
             Fault::NotAnApi => lost("does not answer as a model server does".into()),
-            Fault::TooLarge => lost(format!("sent more than {} MiB", MAX_REPLY_BYTES >> 20)),
+            Fault::TooLarge(most) => lost(format!("sent more than {} MiB", most >> 20)),
             Fault::Redirected(to) => (Rejected, format!("{server} redirects to {}", quote(to))),
             Fault::Reported(report) => self.describe_report(report),
             Fault::PromptCut(read) => {
@@ -113,7 +112,7 @@ impl Subject<'_> {
             Fault::Certificate(_) => "to trust a private CA, set SSL_CERT_FILE to its PEM file",
             Fault::NoFirstByte(_) => "if the server is only slow, raise `first_byte_timeout`",
             Fault::Stalled(_) => "if the server is only slow, raise `idle_timeout`",
-            Fault::Dropped(_) | Fault::Cut | Fault::TooLarge => TRY_LATER,
+            Fault::Dropped(_) | Fault::Cut | Fault::TooLarge(_) => TRY_LATER,
             Fault::Garbled(_) | Fault::NotAnApi => self.url_hint(),
             Fault::Redirected(_) => {
                 "a key never follows a redirect: if you trust the new address, pass it as --base-url"

@@ -24,7 +24,8 @@ pub(super) enum Fault {
     Garbled(String),
     /// A success that is no reply at all, such as a web page.
     NotAnApi,
-    TooLarge,
+    /// Past a limit of so many bytes.
+    TooLarge(usize),
     Redirected(String),
     /// The provider said what is wrong, by a status or inside a stream.
     Reported(Box<Report>),

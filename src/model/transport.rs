@@ -17,6 +17,7 @@ use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::io::StreamReader;
 use url::Url;
 
+use super::draft::MAX_CONTENT_BYTES;
 use super::endpoint::{Endpoint, Environment};
 use super::fault::{Fault, root_cause};
 use super::report::Report;
@@ -28,7 +29,7 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// For what follows a reply that is already whole, and for the body of an error.
 pub(super) const GRACE: Duration = Duration::from_secs(2);
 /// Each token comes wrapped in some 300 bytes, and a reply may have 128,000 tokens.
-pub(super) const MAX_REPLY_BYTES: usize = 128 << 20;
+const MAX_REPLY_BYTES: usize = 128 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 type Chunks = BoxStream<'static, io::Result<Bytes>>;
@@ -166,22 +167,29 @@ async fn failure(response: Response) -> Fault {
 }
 
 fn chunks(response: Response, limit: usize) -> Chunks {
-    let mut total = 0;
+    let (mut total, mut line) = (0, 0);
     let counted = response.bytes_stream().map(move |chunk| {
         let chunk = chunk.map_err(|error| io::Error::other(error.without_url()))?;
         total += chunk.len();
-        if total > limit {
-            return Err(io::ErrorKind::FileTooLarge.into());
+        // A line is held whole, and parsed, before the draft can weigh it.
+        line = memchr::memrchr(b'\n', &chunk).map_or(line + chunk.len(), |at| chunk.len() - at);
+        match (total > limit, line > MAX_CONTENT_BYTES) {
+            (true, _) => Err(io::Error::other(Past(limit))),
+            (_, true) => Err(io::Error::other(Past(MAX_CONTENT_BYTES))),
+            _ => Ok(chunk),
         }
-        Ok(chunk)
     });
     counted.boxed()
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("more than {0} bytes")]
+struct Past(usize);
+
 fn broken(error: io::Error) -> Fault {
-    match error.kind() {
-        io::ErrorKind::FileTooLarge => Fault::TooLarge,
-        _ => Fault::Dropped(root_cause(&error).to_string()),
+    match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(Past(limit)) => Fault::TooLarge(*limit),
+        None => Fault::Dropped(root_cause(&error).to_string()),
     }
 }
 
@@ -203,7 +211,7 @@ fn lines(chunks: Chunks) -> BoxStream<'static, Result<String, Fault>> {
     let lines = FramedRead::new(StreamReader::new(chunks), LinesCodec::new());
     let lines = lines.map_err(|error| match error {
         LinesCodecError::Io(error) => broken(error),
-        LinesCodecError::MaxLineLengthExceeded => Fault::TooLarge,
+        LinesCodecError::MaxLineLengthExceeded => Fault::TooLarge(MAX_CONTENT_BYTES),
     });
     lines.boxed()
 }

@@ -5,6 +5,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::draft::MAX_CALLS;
 use super::{Call, CallId, Reply, ToolSpec};
 
 const WRAPPER: &str = "<tool_call>";
@@ -36,8 +37,11 @@ pub(super) fn extract(reply: &mut Reply, tools: &[ToolSpec]) -> Result<(), Strin
         return Ok(());
     }
     let mut prose = String::new();
-    let mut rest = reply.text.as_str();
-    while let Some(start) = next_call(rest)? {
+    let mut rest = reply.text.trim_end();
+    // One call too many is enough to refuse the reply.
+    while reply.calls.len() <= MAX_CALLS
+        && let Some(start) = next_call(rest)?
+    {
         prose.push_str(&rest[..start]);
         rest = &rest[start..];
         let written = block(&mut rest, tools)
@@ -106,8 +110,8 @@ fn names_the_tag(text: &str) -> bool {
         .starts_with(char::is_alphabetic)
 }
 
+/// The text has no space at its end.
 fn ends_with_call(text: &str) -> bool {
-    let text = text.trim_end();
     text.ends_with(WRAPPER_END) || text.ends_with(FUNCTION_END)
 }
 

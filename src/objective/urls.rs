@@ -95,7 +95,7 @@ pub fn finder() -> LinkFinder {
     finder
 }
 
-fn find(text: &str) -> impl Iterator<Item = &str> {
+pub fn find(text: &str) -> impl Iterator<Item = &str> {
     finder().links(text).map(|link| link.as_str())
 }
 

@@ -1,9 +1,11 @@
 //! A run's calls and its closing summary, in the host's words.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 use crate::journal::{CriterionReport, EffectReport, Report, Standing, Status};
-use crate::objective::urls::Provenance;
+use crate::objective::urls::{self, Provenance};
 use crate::objective::{EffectState, Source};
 use crate::text::{count, one_line};
 
@@ -141,13 +143,10 @@ pub fn cautions(report: &Report) -> Vec<String> {
         .urls
         .iter()
         .filter(|url| url.receipt == Provenance::None);
-    let (shown, withheld): (Vec<String>, Vec<String>) = (unbacked.map(|url| url.url.clone()))
-        .partition(|url| {
-            report
-                .answer
-                .as_ref()
-                .is_some_and(|answer| answer.contains(url))
-        });
+    let answer = report.answer.as_deref().filter(|_| !report.urls.is_empty());
+    let left: HashSet<&str> = urls::find(answer.unwrap_or_default()).collect();
+    let (shown, withheld): (Vec<String>, Vec<String>) =
+        (unbacked.map(|url| url.url.clone())).partition(|url| left.contains(url.as_str()));
     lines.extend(names("warning: no receipt for", &shown));
     if !withheld.is_empty() {
         lines.push(format!(

@@ -2,21 +2,29 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::host::Host;
 use crate::config::SandboxMode;
+use crate::error::{Error, Result, shortage};
+use crate::journal::Step;
 use crate::undo::{self, Limit, Watch};
 
 impl Host {
     /// Takes up what the earlier cycles changed. Call it before anything is journaled.
-    pub fn recall_changes(&mut self) {
+    pub fn recall_changes(&mut self) -> Result<()> {
         let archive = self.store.archive(&self.journal.id);
         let in_flight = self.state().conversation.in_flight;
         let earlier = undo::recover(&self.root, &archive, self.journal.path(), in_flight);
-        if let Some(earlier) = self.or_warn(earlier) {
-            self.watch = Watch::new(&self.root, archive, earlier);
+        // A new snapshot would take the place of one that is only waiting for room.
+        if let Err(cause) = &earlier
+            && let Some(hint) = shortage(cause)
+        {
+            let folder = archive.0.display();
+            return Err(Error::failed(format!("cannot write to {folder}: {cause}")).hint(hint));
         }
+        let earlier = earlier.map(|earlier| self.watch = Watch::new(&self.root, archive, earlier));
+        self.or_lapse(earlier)
     }
 
     /// Starts the snapshot, unless the workspace cannot be written.
@@ -34,15 +42,22 @@ impl Host {
     }
 
     /// Something that may write is about to run.
-    pub fn before_writing(&mut self) {
+    pub fn before_writing(&mut self) -> Result<()> {
         let secured = self.watch.secure();
-        self.or_warn(secured);
+        self.or_lapse(secured)
+    }
+
+    /// A call is about to write to these real paths, and perhaps to others.
+    pub(super) fn claim(&mut self, paths: &[PathBuf]) -> Result<()> {
+        let claimed = self.watch.claim(paths);
+        self.or_lapse(claimed)
     }
 
     /// A file tool is about to write to this real path.
-    pub(super) fn preserve(&mut self, path: &Path) {
+    pub(super) fn preserve(&mut self, path: &Path) -> Result<()> {
+        self.claim(&[path.into()])?;
         let preserved = self.watch.preserve(path);
-        self.or_warn(preserved);
+        self.or_lapse(preserved)
     }
 
     /// The files that the run has changed, in this cycle and those before.
@@ -67,6 +82,13 @@ impl Host {
             self.warn(Limit::Unwatched.describe());
         }
         changed
+    }
+
+    fn or_lapse(&mut self, outcome: io::Result<()>) -> Result<()> {
+        match self.or_warn(outcome) {
+            Some(()) => Ok(()),
+            None => self.record(Step::Lapsed, &[]),
+        }
     }
 
     fn or_warn<T>(&self, outcome: io::Result<T>) -> Option<T> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::digest::Digest;
-use crate::error::Error;
+use crate::error::{Error, shortage};
 use crate::model::Image;
 use crate::objective::intent::Footprint;
 use crate::objective::{Fact, Outcome};
@@ -75,6 +75,15 @@ pub enum Halt {
 }
 
 impl Halt {
+    /// A shortage of the machine's ends the cycle, since no words of the model can make up for it.
+    pub fn of_io(what: &str, cause: &std::io::Error) -> Self {
+        let text = format!("{what}: {cause}");
+        match shortage(cause) {
+            Some(hint) => Self::Fatal(Error::failed(text).hint(hint)),
+            None => Done::failed(text).into(),
+        }
+    }
+
     pub fn of(self, action: Digest) -> Self {
         match self {
             Self::Early(done) if done.action.is_none() => done.of(action).into(),

@@ -142,7 +142,7 @@ impl Host {
     ) -> Result<(), Halt> {
         admit(self.objective(), plan).map_err(|refused| refusal::of(self, refused))?;
         if plan.footprint != Footprint::Reads {
-            self.before_writing();
+            self.before_writing()?;
         }
         let footprint = plan.footprint;
         let dispatched = Fact::Dispatched {

@@ -119,6 +119,8 @@ fn proposal(host: &Host, proposed: Proposed) -> Result<Option<Proposal>, String>
 fn command(host: &Host, check: String) -> Result<Verifier, String> {
     if !super::permit::selection::allows(&host.state().settings.options, "shell") {
         return Err("this run has no shell, so you cannot add a check".into());
+    } else if let Some(why) = super::shell::too_long(&check) {
+        return Err(why);
     }
     let analysis = host.recognisers.analyse(&check, &file_reader(&host.root));
     match analysis

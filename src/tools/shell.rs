@@ -19,6 +19,8 @@ use crate::objective::recognise::Analysis;
 use crate::objective::{EffectId, EffectState, Fact, Fate, Outcome, Plan, fingerprint};
 
 const LONGEST_TIMEOUT: f64 = 24.0 * 3600.0;
+/// Linux starts no program with a longer argument.
+const MOST_BYTES: usize = 128 << 10;
 /// Long enough to see a background command fail to start.
 const FIRST_LOOK: Duration = Duration::from_millis(200);
 
@@ -70,7 +72,18 @@ enum End {
     Running,
 }
 
+/// Why the command is not worth analysing, if it is not.
+pub(super) fn too_long(command: &str) -> Option<String> {
+    let most = MOST_BYTES >> 10;
+    (command.len() >= MOST_BYTES).then(|| {
+        format!("a command must be under {most} KiB; put long text in a file with `write`")
+    })
+}
+
 pub async fn run(host: &mut Host, args: Args) -> Ran {
+    if let Some(why) = too_long(&args.command) {
+        return Ok(Done::void(format!("not run: {why}")));
+    }
     let probes = args.probes.as_deref().unwrap_or_default();
     let mut analysis = (host.recognisers).analyse(&args.command, &file_reader(&host.root));
     host.secrets.mind_command(&host.root, &args.command);
@@ -135,13 +148,15 @@ async fn execute(host: &mut Host, args: &Args, analysis: &Analysis, action: Dige
         effect: host.objective().ledger.next_id(),
     }));
     host.dispatch(&plan, true, facts)?;
+    let written = permit::written(host, analysis).into_iter();
+    host.claim(&Vec::from_iter(written.map(|target| target.path)))?;
 
     let start = Instant::now();
     let mut job = match host.processes.spawn_with(&launch, elevation.as_ref()) {
         Ok(job) => job,
         Err(cause) => {
             tracker.never_ran(host)?;
-            return Ok(Done::failed(format!("the command did not start: {cause}")));
+            return Err(Halt::of_io("the command did not start", &cause));
         }
     };
     let watch = privilege::watch(elevation.as_ref(), host.events.clone());

@@ -94,7 +94,7 @@ pub(super) fn store(
         inverses: &[],
     };
     host.dispatch(&plan, false, Vec::new())?;
-    host.preserve(path);
+    host.preserve(path)?;
     let name = workspace::name(&host.root, path);
     workspace::save(path, content).map_err(|cause| privilege::failure(host, &name, &cause))?;
     let (before, after) = before.zip(shown(content)).unwrap_or_default();

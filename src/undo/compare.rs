@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
+use super::company::{Claims, Whose};
 use super::git::Blobs;
 use super::record::{Archive, Limit, Record, Version};
 use super::scan::{Listing, Name, Scan, Stamp};
@@ -59,11 +60,14 @@ impl Comparison<'_> {
             held.is_some_and(|held| self.snapshot.content(held, blobs).is_some())
         };
         let (mut blobs, mut room) = (Blobs::of(self.root), ALL_BYTES);
+        let claims = Claims::load(self.archive);
         for name in self.suspects(&listing) {
             let path = self.root.join(name);
             let stamp = Stamp::at(&path);
             let is_folder = stamp.is_some_and(|it| it.is_folder());
-            if stamp.is_some_and(|it| it.changed > self.until) && !is_folder {
+            let is_later = stamp.is_some_and(|it| it.changed > self.until) && !is_folder;
+            let whose = claims.whose(&path, is_folder);
+            if is_later || whose == Whose::Another {
                 continue;
             }
             let edited = self.preserved.contains_key(name);
@@ -102,6 +106,9 @@ impl Comparison<'_> {
             }
             if self.is_relinked(name) {
                 record.relinked.insert(name.clone());
+            }
+            if whose == Whose::Either {
+                record.beyond.insert((name.clone(), Limit::Shared));
             }
             record.add(name.clone(), before, after);
         }

@@ -3,6 +3,7 @@
 //! Each cycle has a `snapshot`, which `watch` takes while the model thinks. When the cycle ends,
 //! the files that differ from it enter the run's `record`, and the snapshot is dropped.
 
+mod company;
 mod compare;
 mod diff;
 mod git;

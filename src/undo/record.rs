@@ -101,6 +101,8 @@ pub enum Limit {
     Interleaved,
     History,
     Unwatched,
+    Shared,
+    Unrecorded,
 }
 
 impl Limit {
@@ -113,6 +115,8 @@ impl Limit {
             }
             Self::History => "the run's commits and checkouts stay; see `git reflog`",
             Self::Unwatched => "the workspace has too many files to tell which a command changed",
+            Self::Shared => "another run was writing at the time, and may have changed it",
+            Self::Unrecorded => "some of the run's changes could not be recorded",
         }
     }
 }
@@ -150,7 +154,9 @@ impl Record {
                 Version::Unkept { .. } => Some((name, Limit::NotKept)),
                 _ => change.interleaved.then_some((name, Limit::Interleaved)),
             });
-        let all = own.chain(self.beyond.iter().map(|(name, limit)| (name, *limit)));
+        let open = |name| self.changes.get(name).is_some_and(|change| !change.undone);
+        let beyond = self.beyond.iter().map(|(name, limit)| (name, *limit));
+        let all = own.chain(beyond.filter(|(name, limit)| *limit != Limit::Shared || open(*name)));
         all.map(|(name, limit)| (name.to_string_lossy().into(), limit))
             .collect()
     }
@@ -183,6 +189,10 @@ impl Record {
 pub struct Archive(pub PathBuf);
 
 impl Archive {
+    pub fn has_record(&self) -> bool {
+        self.0.join("changes").exists()
+    }
+
     /// Empty for a run that has changed nothing.
     pub fn load(&self) -> io::Result<Record> {
         match std::fs::read(self.0.join("changes")) {
@@ -217,6 +227,17 @@ impl Archive {
 
 pub fn encode(schema: &str, value: &impl Serialize) -> io::Result<Vec<u8>> {
     postcard::to_extend(value, format!("{schema}\n").into_bytes()).map_err(io::Error::other)
+}
+
+/// The whole entries of a file that is appended to. A missing one has none.
+pub fn decode_log<T: DeserializeOwned>(path: &Path) -> Vec<T> {
+    let log = std::fs::read(path).unwrap_or_default();
+    let (mut entries, mut rest) = (Vec::new(), &log[..]);
+    while let Ok((entry, more)) = postcard::take_from_bytes(rest) {
+        entries.push(entry);
+        rest = more;
+    }
+    entries
 }
 
 pub fn decode<T: DeserializeOwned>(schema: &str, bytes: &[u8]) -> io::Result<T> {

@@ -7,12 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::record::{Archive, Change, Record, Version};
+use super::company;
+use super::record::{Archive, Change, Limit, Record, Version};
 use super::scan::Name;
 use crate::config::dirs;
 use crate::workspace;
 
-/// What to do with a file that has been edited since the run.
+/// What to do with a file that has been edited since the run, or may be another run's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Later {
     Keep,
@@ -51,6 +52,9 @@ impl<'a> Plan<'a> {
         let (mut steps, mut edited) = (Vec::new(), Vec::new());
         let open = |it: &Change| !it.undone && !matches!(it.before, Version::Unkept { .. });
         for (name, change) in record.changes.iter().filter(|(_, change)| open(change)) {
+            if later == Later::Keep && record.beyond.contains(&(name.clone(), Limit::Shared)) {
+                continue;
+            }
             let was_read = change.after.digest().is_some();
             let (now, then) = (
                 Version::now(root, Path::new(name), was_read).0,
@@ -89,6 +93,8 @@ impl<'a> Plan<'a> {
             ..Undone::default()
         };
         let due = || self.steps.iter().filter(|step| step.now != step.then);
+        let paths = Vec::from_iter(due().map(|step| self.root.join(&step.name)));
+        company::announce(self.root, self.archive, &paths);
         let mut failed = std::collections::BTreeMap::new();
         for step in due().rev() {
             failed.extend(self.clear(step).err().map(|cause| (&step.name, cause)));
@@ -98,6 +104,8 @@ impl<'a> Plan<'a> {
                 failed.extend(self.put_back(step).err().map(|cause| (&step.name, cause)));
             }
         }
+        // A run may have started meanwhile.
+        company::announce(self.root, self.archive, &paths);
         for step in &self.steps {
             let shown = step.name.to_string_lossy().into_owned();
             match (failed.get(&step.name), step.then) {
@@ -105,6 +113,11 @@ impl<'a> Plan<'a> {
                 (Some(_), Version::Absent) if !step.now.is_file() => continue,
                 (Some(cause), _) => {
                     undone.failed.push((shown, cause.to_string()));
+                    // What this attempt left is no edit of the user's to the next.
+                    let left = Version::now(self.root, Path::new(&step.name), true).0;
+                    let change = self.record.changes.entry(step.name.clone());
+                    change
+                        .and_modify(|it| it.after = if left == step.now { it.after } else { left });
                     continue;
                 }
                 _ if step.now == step.then => {}

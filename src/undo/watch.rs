@@ -10,8 +10,9 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::company::{Company, NOTES};
 use super::compare::{Comparison, Preserved};
-use super::record::{Archive, Record, Version};
+use super::record::{Archive, Record, Version, decode_log};
 use super::scan::{Name, Stamp};
 use super::snapshot::{Snapshot, Source};
 use crate::config::dirs;
@@ -35,7 +36,7 @@ pub struct Watch {
 enum Stage {
     Idle,
     Taking(
-        JoinHandle<io::Result<(Snapshot, Duration)>>,
+        JoinHandle<io::Result<(Snapshot, Company, Duration)>>,
         Arc<AtomicBool>,
     ),
     /// Something may have written.
@@ -44,6 +45,7 @@ enum Stage {
 
 struct Secured {
     snapshot: Snapshot,
+    company: Company,
     preserved: Preserved,
     spent: Duration,
     /// The record with this cycle in it, until something may have written again.
@@ -66,7 +68,7 @@ impl Watch {
         if !matches!(self.stage, Stage::Idle) {
             return;
         }
-        let (root, folder) = (self.root.clone(), self.archive.0.clone());
+        let (root, archive) = (self.root.clone(), self.archive.clone());
         let cancel = Arc::new(AtomicBool::new(false));
         let cancelled = Arc::clone(&cancel);
         let take = move || {
@@ -77,9 +79,11 @@ impl Watch {
             let start = Instant::now();
             let name = |path: PathBuf| Some(Name::from(path.strip_prefix(&root).ok()?));
             let skipped = skipped().into_iter().filter_map(name).collect();
-            dirs::create_private(&folder).map_err(|error| io::Error::other(error.to_string()))?;
+            let folder = &archive.0;
+            dirs::create_private(folder).map_err(|error| io::Error::other(error.to_string()))?;
+            let company = Company::join(&root, &archive)?;
             let snapshot = Snapshot::take(&root, skipped, &folder.join(DRAFT), &cancelled)?;
-            Ok((snapshot, start.elapsed()))
+            Ok((snapshot, company, start.elapsed()))
         };
         self.stage = Stage::Taking(std::thread::spawn(take), cancel);
     }
@@ -90,11 +94,14 @@ impl Watch {
             Stage::Taking(taking, _) => {
                 taking.thread().unpark();
                 let taken = taking.join().unwrap_or(Err(io::ErrorKind::Other.into()));
-                let (snapshot, spent) = taken.inspect_err(|_| self.remove(&[DRAFT]))?;
+                let (snapshot, mut company, spent) =
+                    taken.inspect_err(|_| self.remove(&[DRAFT, NOTES]))?;
+                company.begin()?;
                 fs::rename(self.archive.0.join(DRAFT), self.archive.0.join(SNAPSHOT))?;
                 Stage::Secured(Box::new(Secured {
                     _pulse: pulse(snapshot.file.try_clone()?),
                     snapshot,
+                    company,
                     preserved: Preserved::new(),
                     spent,
                     current: None,
@@ -110,6 +117,14 @@ impl Watch {
     pub fn doubt(&mut self) {
         if let Stage::Secured(secured) = &mut self.stage {
             secured.current = None;
+        }
+    }
+
+    /// Tells other runs that this one is about to write to these real paths.
+    pub fn claim(&mut self, paths: &[PathBuf]) -> io::Result<()> {
+        match &mut self.stage {
+            Stage::Secured(secured) if !paths.is_empty() => secured.company.claim(paths),
+            _ => Ok(()),
         }
     }
 
@@ -164,7 +179,7 @@ impl Watch {
             let record = self.record()?.clone();
             self.archive.save(&record)?;
             (self.earlier, self.stage) = (record, Stage::Idle);
-            self.remove(&[SNAPSHOT, PRESERVED]);
+            self.remove(&[SNAPSHOT, PRESERVED, NOTES]);
         }
         Ok(&self.earlier)
     }
@@ -213,7 +228,7 @@ impl Drop for Watch {
             cancel.store(true, Relaxed);
             taking.thread().unpark();
             let _ = taking.join();
-            self.remove(&[DRAFT]);
+            self.remove(&[DRAFT, NOTES]);
             let _ = fs::remove_dir(&self.archive.0);
         }
     }
@@ -244,12 +259,7 @@ pub fn recover(
     };
     let snapshot = Snapshot::open(&path)?;
     if snapshot.table.taken != record.latest {
-        let log = fs::read(archive.0.join(PRESERVED)).unwrap_or_default();
-        let (mut preserved, mut rest) = (Preserved::new(), &log[..]);
-        while let Ok(((name, version), more)) = postcard::take_from_bytes(rest) {
-            preserved.insert(name, version);
-            rest = more;
-        }
+        let preserved = Preserved::from_iter(decode_log(&archive.0.join(PRESERVED)));
         let alive = Stamp::at(journal)
             .map_or(0, |it| it.changed)
             .max(pulsed.changed);
@@ -264,6 +274,6 @@ pub fn recover(
         record = comparison.add_to(record)?;
         archive.save(&record)?;
     }
-    let _ = fs::remove_file(archive.0.join(PRESERVED));
+    let _ = [PRESERVED, NOTES].map(|name| fs::remove_file(archive.0.join(name)));
     fs::remove_file(path).map(|()| record)
 }

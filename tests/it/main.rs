@@ -20,6 +20,7 @@ mod safety;
 mod schemas;
 mod scripting;
 mod serve;
+mod stress;
 mod sub_agents;
 mod support;
 mod telegram;

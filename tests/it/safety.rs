@@ -1,6 +1,6 @@
 //! What keeps an unattended run from doing harm. Every file, secret and server here is the test's own.
 
-mod machines;
+pub mod machines;
 mod network;
 mod privilege;
 mod sandbox;

@@ -12,6 +12,9 @@ use crate::adjudication::case::{Burden, Case, Constituents, MAX_CASE_BYTES, Offe
 use crate::cli::out;
 use crate::error::{Error, Result};
 
+/// A line of a batch that goes on for so much longer than a case may have no end.
+const MAX_SKIPPED_BYTES: u64 = 256 << 20;
+
 #[derive(Clone, Debug, clap::Args)]
 pub struct CaseFlags {
     /// The one question to decide
@@ -133,7 +136,16 @@ impl Input {
             let mut line = Vec::new();
             let mut read = self.limited().read_until(b'\n', &mut line);
             if line.len() > MAX_CASE_BYTES && !line.ends_with(b"\n") {
-                read = self.reader.skip_until(b'\n');
+                let mut rest = self.reader.by_ref().take(MAX_SKIPPED_BYTES);
+                read = rest
+                    .skip_until(b'\n')
+                    .and_then(|skipped| match rest.limit() {
+                        0 => Err(io::Error::other(format!(
+                            "line {number} is over {} MiB",
+                            MAX_SKIPPED_BYTES >> 20
+                        ))),
+                        _ => Ok(skipped),
+                    });
             }
             read.map_err(|cause| unreadable(&self.name, cause))?;
             Ok((!line.is_empty()).then_some((number, line)))

@@ -43,12 +43,16 @@ fn version() -> i64 {
 pub struct Confinement {
     rules: OwnedFd,
     namespaces: Option<Namespaces>,
+    /// The guarded paths that were there to be mounted. Another process may make more meanwhile.
+    mountable: Vec<PathBuf>,
     filter: Option<BpfProgram>,
     shortfall: Option<String>,
 }
 
 impl Confinement {
     pub fn new(policy: &Policy, survivor: Option<i32>) -> io::Result<Self> {
+        let mut mountable = policy.guarded.clone();
+        mountable.retain(|path| super::mounts::can_hold(path));
         let namespaces = Namespaces::new(policy, survivor);
         let bare = namespaces.is_err();
         let offline = bare && !policy.network;
@@ -66,6 +70,7 @@ impl Confinement {
             filter: filter.map_err(io::Error::other)?,
             shortfall: shortfall.map(|cause| explain(cause, policy, by_port, &exposed)),
             namespaces: namespaces.ok(),
+            mountable,
         })
     }
 
@@ -99,7 +104,7 @@ impl Confinement {
     }
 
     pub fn protects(&self, guarded: &Path) -> bool {
-        self.subtracts() && super::mounts::can_hold(guarded)
+        self.subtracts() && self.mountable.iter().any(|path| path == guarded)
     }
 
     pub fn has_own_loopback(&self) -> bool {

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use url::{Position, Url};
 
 use self::network::Need;
+pub(super) use self::paths::written;
 use super::done::{Done, Halt};
 use super::host::Host;
 use crate::address::Scope;
@@ -251,7 +252,7 @@ pub fn review(host: &Host, analysis: &Analysis, restored: Vec<PathBuf>, done: &m
     }
     let read_only = host.sandbox.mode == SandboxMode::ReadOnly;
     let edits = failed && read_only && analysis.footprint == Footprint::Edits;
-    let written = paths::written(host, analysis);
+    let written = written(host, analysis);
     let barrier = (restored
         .into_iter()
         .next()

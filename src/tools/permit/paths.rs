@@ -27,7 +27,7 @@ const LOGINS: [(&str, &str); 6] = [
 
 /// A real path that a command sets out to change.
 pub struct Target {
-    path: PathBuf,
+    pub path: PathBuf,
     /// It would exist afterwards.
     made: bool,
 }

@@ -55,6 +55,6 @@ pub fn failure(host: &Host, what: &str, cause: &io::Error) -> Halt {
         io::ErrorKind::PermissionDenied => {
             Barrier::Privilege(format!("{what}: {cause}")).refuse(host)
         }
-        _ => Done::failed(format!("{what}: {cause}")).into(),
+        _ => Halt::of_io(what, cause),
     }
 }

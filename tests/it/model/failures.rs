@@ -378,7 +378,7 @@ async fn what_is_no_model_server_is_said_to_be_none_at_once() {
 
 #[tokio::test]
 async fn an_endless_reply_is_refused() {
-    let endless = format!("{{\"a\":\"{}", "x".repeat(129 << 20));
+    let endless = format!("{{\"a\":\"{}", ("x".repeat(1 << 20) + "\n").repeat(129));
     let error = outcome("vllm", Response::status(200, endless))
         .await
         .unwrap_err();

@@ -286,7 +286,8 @@ fn run_that_only_reads_leaves_no_snapshot() {
             .write("a", "a")
             .run(&model, &["task", mode])
             .exits(0);
-        assert!(tree(&scratch.outside("state/undo")).is_empty());
+        let left = tree(&scratch.outside("state/undo"));
+        assert!(left.iter().all(|it| it.ends_with("undo/live")), "{left:?}");
         has(
             &omnius(&scratch, &["undo", "--last"]).exits(0).stdout,
             "no file",
