@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times the interactive session in a pseudo-terminal, against a scripted model on loopback.
 
-A Stop is from writing Esc until the screen says "stopped" and the child is gone. The script fails if
-any Stop takes longer than its limit.
+A Stop is from writing Esc until the session is idle again and the child is gone. The script fails
+if any Stop takes longer than its limit.
 """
 
 import argparse
@@ -97,7 +97,7 @@ def stop(session: Session, command: str, pid: Path) -> tuple[float, float]:
     session.press(b"@")
     echo = session.shown(b"@")
     session.press(b"\x1b")
-    stopped = session.until(lambda: b"stopped" in session.output and is_gone())
+    stopped = session.until(lambda: b"Ctrl-D" in session.output and is_gone())
     session.press(b"\x15/new\r")
     session.shown(b"new conversation")
     return echo, stopped
