@@ -204,3 +204,19 @@ fn an_answer_about_an_image_that_the_server_turned_down_is_not_delivered() {
     assert_eq!(scratch.run(&model, &args).exits(0).stdout, "done\n");
     assert_shown_once(&model);
 }
+
+#[test]
+fn an_image_for_a_model_known_to_be_blind_is_refused_before_anything_runs() {
+    let facts = || Response::status(200, json!({"capabilities": ["completion", "tools"]}));
+    let (scratch, ollama) = (with_files(), Server::with(move |_| facts()));
+    let model = [
+        "describe it",
+        "-m",
+        "ollama/tiny",
+        "--base-url",
+        &ollama.url(),
+    ];
+    let ran = Ran::of(&mut scratch.command(&[&model[..], &BOTH].concat()));
+    ran.exits(2).warns("does not take the attached image");
+    assert!(!scratch.outside("state/runs").exists());
+}

@@ -287,3 +287,14 @@ fn a_bad_schema_is_refused_and_no_reference_is_followed() {
     }
     assert_eq!(host.connections(), 0);
 }
+
+#[test]
+fn an_answer_that_proves_to_hold_a_secret_is_not_printed_unless_it_still_fits() {
+    let scratch = wanting(json!({"pattern": "^dummy"}));
+    // A folder this deep is searched for secrets only when the first command runs.
+    scratch.write("a/b/c/.env", "API_TOKEN=dummy-value-4711");
+    let replies = [Response::text("\"dummy-value-4711\"")];
+    let (ran, model) = shaped(&scratch, &["--check", "true"], replies);
+    assert!(!ran.exits(5).stdout.contains("dummy-value"));
+    assert_eq!(model.requests().len(), 1);
+}
