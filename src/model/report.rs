@@ -165,6 +165,12 @@ impl Report {
         self.wording.contains(words)
     }
 
+    /// Whether a word starts so: "provisioned" has nothing to do with vision.
+    pub fn has_word(&self, start: &str) -> bool {
+        let mut words = self.wording.split(|c: char| !c.is_alphabetic());
+        words.any(|word| word.starts_with(start))
+    }
+
     pub fn trouble(&self) -> Trouble {
         let mut wordings = WORDINGS.iter();
         let worded = wordings.find(|(_, phrases)| phrases.iter().any(|p| self.mentions(p)));

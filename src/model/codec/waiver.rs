@@ -50,7 +50,7 @@ impl Waivers {
             Trouble::Overflow | Trouble::Quota | Trouble::RateLimit
         ) && ["image", "multimodal", "vision"]
             .iter()
-            .any(|word| report.mentions(word));
+            .any(|word| report.has_word(word));
         let waiver = if request.temperature.is_some() && says("temperature") {
             &mut self.temperature
         } else if chat && says("stream_options") {

@@ -47,6 +47,19 @@ fn a_server_that_turns_tools_down_gets_a_schema_in_their_place() {
 }
 
 #[test]
+fn an_edit_is_of_the_text_that_was_shown_though_an_attempt_spoiled_the_file() {
+    let scratch = Scratch::new();
+    let replies = [
+        act(json!({"action": "shell", "command": "echo spoiled > a.txt"})),
+        act(json!({"action": "edit", "file": "a.txt", "line": "draft", "new": "final"})),
+        act(json!({"action": "answer", "text": "It is final."})),
+    ];
+    let flags = ["--actions", "schema", "--check", "grep -q final a.txt"];
+    (task(scratch.write("a.txt", "title\n  draft\n"), &flags, replies).0).exits(0);
+    assert_eq!(scratch.read("a.txt"), "title\n  final\n");
+}
+
+#[test]
 fn text_that_is_no_action_runs_nothing_and_is_never_the_answer() {
     for text in [
         "All done!",

@@ -189,6 +189,15 @@ fn a_key_with_no_attachment_and_no_schema_has_the_digest_of_the_first_release() 
 }
 
 #[test]
+fn an_outage_is_not_taken_for_a_refusal_of_the_image() {
+    let outage = json!({"error": {"message": "the provisioned revision is starting"}});
+    let replies = [Response::status(503, outage), done()];
+    let (ran, model) = task(&with_files(), &BOTH, replies);
+    ran.exits(0);
+    assert_shown_once(&model);
+}
+
+#[test]
 fn an_answer_about_an_image_that_the_server_turned_down_is_not_delivered() {
     let scratch = with_files();
     let refusal = Response::status(
