@@ -1,6 +1,6 @@
 //! Comparing the workspace with a snapshot, and keeping both versions of what differs.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -48,18 +48,7 @@ impl Comparison<'_> {
             record.beyond.insert((".".into(), Limit::Unwatched));
         }
         let listing = listing.unwrap_or_default();
-        let by_inode: LazyCell<HashMap<u64, &Held>, _> = LazyCell::new(|| {
-            table
-                .files
-                .values()
-                .map(|it| (it.stamp.inode, it))
-                .collect()
-        });
-        let is_kept = |stamp: Stamp, blobs: &mut Blobs| {
-            let held = by_inode.get(&stamp.inode);
-            held.is_some_and(|held| self.snapshot.content(held, blobs).is_some())
-        };
-        let (mut blobs, mut room) = (Blobs::of(self.root), ALL_BYTES);
+        let (mut past, mut room) = (Past::of(self), ALL_BYTES);
         let claims = Claims::load(self.archive);
         for name in self.suspects(&listing) {
             let path = self.root.join(name);
@@ -72,26 +61,7 @@ impl Comparison<'_> {
             }
             let edited = self.preserved.contains_key(name);
             let (after, new) = Version::now(self.root, Path::new(name), edited);
-            let (before, old) = match (self.preserved.get(name), table.files.get(name), stamp) {
-                (Some(version), ..) => (*version, None),
-                (_, Some(held), _) => {
-                    let content = self.snapshot.content(held, &mut blobs);
-                    (Version::of(&held.stamp, content.as_deref()), content)
-                }
-                // It was moved here, and unless its old name can be put back it is the only copy.
-                (.., Some(stamp))
-                    if !is_folder && self.predates(&path) && !is_kept(stamp, &mut blobs) =>
-                {
-                    (
-                        Version::Unkept {
-                            changed: 0,
-                            length: stamp.length,
-                        },
-                        None,
-                    )
-                }
-                _ => (Version::Absent, None),
-            };
+            let (before, old) = past.version(name, stamp);
             if before == after {
                 continue;
             }
@@ -221,5 +191,51 @@ impl Comparison<'_> {
             .map(|name| (name.clone(), Limit::Ignored))
             .chain(history)
             .collect()
+    }
+}
+
+/// What each name held when the snapshot was taken.
+struct Past<'a> {
+    comparison: &'a Comparison<'a>,
+    blobs: Blobs,
+    by_inode: OnceCell<HashMap<u64, &'a Held>>,
+}
+
+impl<'a> Past<'a> {
+    fn of(comparison: &'a Comparison<'a>) -> Self {
+        Self {
+            comparison,
+            blobs: Blobs::of(comparison.root),
+            by_inode: OnceCell::new(),
+        }
+    }
+
+    /// With the content, unless the archive has it already.
+    fn version(&mut self, name: &Name, now: Option<Stamp>) -> (Version, Option<Vec<u8>>) {
+        let snapshot = self.comparison.snapshot;
+        if let Some(version) = self.comparison.preserved.get(name) {
+            return (*version, None);
+        }
+        if let Some(held) = snapshot.table.files.get(name) {
+            let content = snapshot.content(held, &mut self.blobs);
+            return (Version::of(&held.stamp, content.as_deref()), content);
+        }
+        match now.filter(|now| self.is_only_copy(name, now)) {
+            Some(Stamp { length, .. }) => (Version::Unkept { changed: 0, length }, None),
+            None => (Version::Absent, None),
+        }
+    }
+
+    /// Whether the file was moved to this new name from one that cannot be put back.
+    fn is_only_copy(&mut self, name: &Name, now: &Stamp) -> bool {
+        let Comparison { root, snapshot, .. } = *self.comparison;
+        if now.is_folder() || !self.comparison.predates(&root.join(name)) {
+            return false;
+        }
+        let files = snapshot.table.files.values();
+        let by_inode =
+            (self.by_inode).get_or_init(|| files.map(|it| (it.stamp.inode, it)).collect());
+        let held = by_inode.get(&now.inode);
+        held.is_none_or(|held| snapshot.content(held, &mut self.blobs).is_none())
     }
 }
