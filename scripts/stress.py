@@ -412,6 +412,10 @@ def limits(rig: Rig, _: int) -> None:
         "deep TOML": ("task", config, "a = " + deep, 2),
         "a deep TOML key": ("task", config, "a." * 100_000 + "a = 1", 2),
         "deep recognisers": ("task", effects, deep, 2),
+        "a huge attachment": ("task -f big", huge, "", 2),
+        "an endless attachment": ("task --no-stdin -f /dev/stdin", "yes |", "", 2),
+        "a huge schema": ("task --output-schema=big", huge, "", 2),
+        "a deep schema": ("task --output-schema=../input", "", '{"enum":' + deep, 2),
         "huge instructions": ("task", "truncate -s 100G AGENTS.md;", "", 0),
         "a huge .env": ("task", "truncate -s 100G .env;", "", 0),
     }
@@ -436,6 +440,14 @@ def limits(rig: Rig, _: int) -> None:
                 ]
             },
         ),
+        "a huge file": [
+            shell(
+                "truncate -s 100G a; printf '\\x89PNG\\r\\n\\x1a\\n' > a.png; truncate -s 100G a.png"
+            ),
+            Call("edit", {"path": "a", "old": "a", "new": "b"}),
+            Call("read", {"path": "a"}),
+            Call("read", {"path": "a.png"}),
+        ],
         "a deep path": write("a/" * 100_000, ""),
     }
     for opener in (
