@@ -114,7 +114,9 @@ impl Limit {
                 "you edited it while the run was stopped, so what the run did before that stays"
             }
             Self::History => "the run's commits and checkouts stay; see `git reflog`",
-            Self::Unwatched => "the workspace has too many files to tell which a command changed",
+            Self::Unwatched => {
+                "the workspace has too many files, or too few could be open, to tell which a command changed"
+            }
             Self::Shared => "another run was writing at the time, and may have changed it",
             Self::Unrecorded => "some of the run's changes could not be recorded",
         }

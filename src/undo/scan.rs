@@ -13,6 +13,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use nix::libc;
 use serde::{Deserialize, Serialize};
 
+use crate::error::shortage;
 use crate::workspace::{self, Repository};
 
 /// Past this many files the scan gives up, and only the file tools' changes are known.
@@ -135,7 +136,7 @@ impl Scan<'_> {
         goes_on().then_some(all)
     }
 
-    /// Says how many names it read.
+    /// Says how many names it read, or too many if it had no open file to spare.
     fn list(
         &self,
         (folder, rules): &Folder,
@@ -143,7 +144,11 @@ impl Scan<'_> {
         deeper: &mut Vec<Folder>,
     ) -> usize {
         let path = self.root.join(folder);
-        let entries = path.read_dir().into_iter().flatten().flatten();
+        let entries = match path.read_dir() {
+            // To take it for empty would make its files look new, and undo would remove them.
+            Err(cause) if shortage(&cause).is_some() => return MOST_FILES + 1,
+            entries => entries.into_iter().flatten().flatten(),
+        };
         let entries: Vec<(OsString, DirEntry)> = entries.map(|it| (it.file_name(), it)).collect();
         let has_rules = entries.iter().any(|(name, _)| name == ".gitignore");
         let rules = match has_rules {

@@ -245,6 +245,17 @@ fn a_command_that_cannot_start_for_want_of_files_does_not_end_in_an_answer() {
 }
 
 #[test]
+fn a_folder_that_could_not_be_opened_is_not_taken_for_empty() {
+    let scratch = Scratch::new();
+    for most in 10..20 {
+        let model = Server::script([write("old", "new"), done()]);
+        let script = format!("echo old > old; (ulimit -n {most}; omnius task); omnius undo --last");
+        let ran = on_a_small_disk(&scratch, &model, "tmp", &script);
+        assert!(scratch.path("old").exists(), "{ran:?}");
+    }
+}
+
+#[test]
 fn deeply_nested_arguments_are_turned_down_and_the_journal_still_opens() {
     let scratch = Scratch::new();
     let deep = (0..124).fold(json!(1), |inner, _| json!([inner]));
