@@ -67,7 +67,9 @@ impl DeskFlags {
 
     pub fn desk_at(self, workspace: PathBuf) -> Result<Desk> {
         let mut options = self.options;
-        for folder in options.add_dir.iter_mut().chain(&mut options.allow_read) {
+        let folders = options.add_dir.iter_mut().chain(&mut options.allow_read);
+        // The shell leaves the `~` of `--add-dir=~/data`, and the sandbox knows what it means.
+        for folder in folders.filter(|folder| !folder.starts_with("~")) {
             *folder = std::path::absolute(&folder).map_err(|cause| {
                 Error::usage(format!("--add-dir: {cause}")).hint("give a folder that exists")
             })?;

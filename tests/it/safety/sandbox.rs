@@ -116,7 +116,7 @@ fn credential_stores_are_unreadable_unless_granted() {
         lacks(&results(&model).concat(), "hush");
 
         let grants = [
-            "--allow-read=../home/.netrc",
+            "--allow-read=~/.netrc",
             "--allow-read=../home/.ssh/known_hosts",
         ];
         let resume = [&["resume", "--last"], &grants[..]].concat();
