@@ -1,15 +1,19 @@
 //! One run of the agent. `start` takes a request or a stopped run up, `cycle` is the loop, and
 //! `finish` turns the way that it ended into the result document.
 
+mod announce;
 mod answer;
 mod brief;
 mod children;
 mod compact;
 mod cycle;
 pub mod direct;
+mod engage;
 mod finish;
 mod note;
+mod order;
 mod probe;
+mod protection;
 mod reason;
 mod recap;
 mod redact;
@@ -24,7 +28,7 @@ use std::time::Instant;
 
 use futures_util::FutureExt;
 
-pub use self::start::{Order, Origin};
+pub use self::order::{Order, Origin};
 use crate::error::{Error, Result};
 use crate::journal::{ReasonKind, Report};
 use crate::model::{Call, ModelError};

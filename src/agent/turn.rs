@@ -1,7 +1,7 @@
 //! One turn: tell the model what is open, ask it, and journal what it said.
 
 use super::cycle::Cycle;
-use super::{End, answer, brief, note, schema, start};
+use super::{End, answer, brief, engage, note, schema};
 use crate::config::Actions;
 use crate::error::Result;
 use crate::event::{Event, Sink};
@@ -72,10 +72,10 @@ impl Cycle {
             return Ok(Ok(model.clone()));
         }
         let opened =
-            start::open_within_bounds(&self.model_settings, &self.host.state().settings.options)
+            engage::open_within_bounds(&self.model_settings, &self.host.state().settings.options)
                 .await;
         if let Ok(model) = &opened {
-            start::adopt(&mut self.host, model.clone())?;
+            engage::adopt(&mut self.host, model.clone())?;
         }
         Ok(opened)
     }

@@ -50,7 +50,10 @@ impl Cli {
     }
 }
 
+// A command's flags are built only when it is named. A doc comment on a struct of flags would then
+// replace the command's own.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run one task; the word `run` may be left out
     Run(Box<run::Args>),
@@ -80,14 +83,6 @@ pub enum Command {
     Completions(completions::CompletionsArgs),
     /// Print the man page, or write one for each command
     Man(completions::ManArgs),
-    #[command(flatten)]
-    Service(Service),
-}
-
-// Their flags are built only when one is named, so that they cost a one-shot run nothing.
-#[derive(Debug, Subcommand)]
-#[command(defer = true)]
-pub enum Service {
     /// Serve runs, chats, tools and the catalog over HTTP
     Serve(Box<serve::Args>),
     /// Take tasks from the people and groups that you allow, as a Telegram bot

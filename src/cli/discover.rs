@@ -50,7 +50,7 @@ pub struct Args {
     json: bool,
 }
 
-/// Which catalog a command reads.
+// Which catalog a command reads.
 #[derive(Debug, Default, clap::Args)]
 pub struct Source {
     /// Use this JSON array of entries in place of omnius's own catalog

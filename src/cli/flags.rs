@@ -46,7 +46,7 @@ impl WorkspaceFlag {
     }
 }
 
-/// What every command that starts runs takes.
+// What every command that starts runs takes.
 #[derive(Args, Clone, Debug, Default)]
 pub struct DeskFlags {
     #[command(flatten)]

@@ -28,7 +28,7 @@ pub struct Args {
     json: bool,
 }
 
-/// Where servers and skills are looked for.
+// Where servers and skills are looked for.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Place {
     #[command(flatten)]

@@ -28,7 +28,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command, Service};
+use self::args::{Cli, Command};
 use self::exit::Exit;
 use crate::error::Result;
 use crate::exec::shim::Shim;
@@ -70,8 +70,8 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Doctor(args) => doctor::run(args),
         Command::Mcp(args) => mcp::run(args),
         Command::Trust(args) => trust::run(args),
-        Command::Service(Service::Serve(args)) => serve::run(*args),
-        Command::Service(Service::Telegram(args)) => telegram::run(*args),
+        Command::Serve(args) => serve::run(*args),
+        Command::Telegram(args) => telegram::run(*args),
         Command::Completions(args) => completions::completions(args, Cli::command()),
         Command::Man(args) => completions::man(args, Cli::command()),
     }

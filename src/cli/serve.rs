@@ -18,7 +18,6 @@ const STRONG_TOKEN_BYTES: usize = 16;
 /// Connections that wait to be accepted, so that none of a burst has to try again.
 const BACKLOG: u32 = 4096;
 
-/// Serve runs, chats, tools and the catalog over HTTP
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "The bearer token is OMNIUS_SERVE_TOKEN, or else is generated. \

@@ -9,7 +9,6 @@ use super::runtime::{Signals, block_on};
 use crate::error::Result;
 use crate::surface::telegram::{self, Allowlist, Setup};
 
-/// Take tasks from the people and groups that you allow, as a Telegram bot
 #[derive(Debug, clap::Args)]
 #[command(after_help = "The bot's token is read from OMNIUS_TELEGRAM_TOKEN. \
     `omnius show guide.telegram` has the rest.")]

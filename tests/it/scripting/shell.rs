@@ -72,10 +72,10 @@ fn each_command_has_a_man_page_with_its_flags() {
         omnius(&scratch, &["man"]).stdout,
         scratch.read("man/man1/omnius.1")
     );
-    for command in Cli::command()
-        .get_subcommands()
-        .filter(|it| !it.is_hide_set())
-    {
+    for listed in Cli::command().get_subcommands() {
+        let mut command = listed.clone().disable_help_flag(true);
+        command.build();
+        assert_eq!(command.get_about(), listed.get_about());
         let page = scratch.read(&format!("man/man1/omnius-{}.1", command.get_name()));
         assert_has(&page, ".SH NAME");
         let shown = command.get_arguments().filter(|flag| !flag.is_hide_set());
