@@ -38,10 +38,13 @@ pub(super) async fn begin(
     let recognisers = recognisers(&order.effects)?;
     let guard = protection::guard(&root, &store, options, earlier)?;
     let guarded = protection::guarded(&guard, &store, earlier)?;
-    let temp = TempFolder::of(id.as_str())?;
+    let mut temp = TempFolder::of(id.as_str())?;
+    if resumed {
+        temp.make()?;
+    }
     let site = Site {
         workspace: &root,
-        temp: temp.path(),
+        temp: &mut temp,
         state: &store.root,
         output: store.output(&id),
         survivor: earlier.and_then(survivor),

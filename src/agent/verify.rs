@@ -40,6 +40,7 @@ pub async fn run(host: &mut Host, id: CriterionId) -> Result<()> {
     let criterion =
         criterion.ok_or_else(|| Error::failed(format!("there is no criterion {id}")))?;
     let description = &criterion.description;
+    host.processes.make_temp()?;
     host.emit(Event::Check {
         criterion: id,
         description,

@@ -118,6 +118,11 @@ impl Processes {
         }
     }
 
+    /// Call it before each tool or check. A failure stops the run, which can resume.
+    pub fn make_temp(&mut self) -> crate::error::Result<()> {
+        self.setup.temp.make()
+    }
+
     pub fn temp(&self) -> &Path {
         self.setup.temp.path()
     }

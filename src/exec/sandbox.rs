@@ -10,6 +10,7 @@ use super::keeper::Keeper;
 use super::loopback;
 use super::platform::{self, Confinement};
 use super::policy::{Grants, Policy, Terms};
+use super::temp::TempFolder;
 use super::vouchers::Vouchers;
 use crate::config::{RunOptions, SandboxMode};
 use crate::error::{Error, Result, os_code, shortage};
@@ -19,7 +20,7 @@ const DISPOSABLE: &str = "pass --sandbox none where the machine or container is 
 /// Where a run works, by real paths.
 pub struct Site<'a> {
     pub workspace: &'a Path,
-    pub temp: &'a Path,
+    pub temp: &'a mut TempFolder,
     pub state: &'a Path,
     /// The run's own folder within the state.
     pub output: PathBuf,
@@ -65,7 +66,7 @@ impl Sandbox {
             terms: Terms {
                 mode,
                 workspace: site.workspace.into(),
-                temp: site.temp.into(),
+                temp: site.temp.path().into(),
                 state: site.state.into(),
                 own_state: options.secluded.then(|| site.output.clone()),
                 grants: Grants::of(site.workspace, options)?,
@@ -85,6 +86,7 @@ impl Sandbox {
             if (writes_here && site.state.starts_with(site.workspace))
                 || sandbox.terms.grants.opens(site.state)
             {
+                site.temp.make()?;
                 let hint = format!("set OMNIUS_STATE_DIR to a folder elsewhere, or {DISPOSABLE}");
                 (sandbox.built()).map_err(|cause| Error::usage(cause).hint(hint))?;
             }

@@ -5,27 +5,46 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use nix::unistd::{AccessFlags, access};
+
 use crate::error::{Error, Result};
 
 #[derive(Debug)]
-pub struct TempFolder(PathBuf);
+pub struct TempFolder {
+    path: PathBuf,
+    is_made: bool,
+}
 
 impl TempFolder {
+    /// Only names it. To make a folder can take a tenth of the time to the first request.
     pub fn of(run: &str) -> Result<Self> {
-        let path = std::env::temp_dir().join(format!("omnius-{run}"));
-        make(&path).map(Self).map_err(|cause| {
-            Error::usage(format!("cannot make {}: {cause}", path.display()))
-                .hint_for(&cause, "set TMPDIR to a folder that you can write to")
+        let base = std::env::temp_dir();
+        let usable = || {
+            access(&base, AccessFlags::W_OK | AccessFlags::X_OK)?;
+            base.join("").canonicalize()
+        };
+        let real = usable().map_err(|cause| unusable(&base, cause))?;
+        Ok(Self {
+            path: real.join(format!("omnius-{run}")),
+            is_made: false,
         })
     }
 
+    pub fn make(&mut self) -> Result<()> {
+        if !self.is_made {
+            make(&self.path).map_err(|cause| unusable(&self.path, cause))?;
+            self.is_made = true;
+        }
+        Ok(())
+    }
+
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub(super) fn remove(&self, keep_contents: bool) {
-        if fs::remove_dir(&self.0).is_err() && !keep_contents {
-            let _ = fs::remove_dir_all(&self.0);
+        if self.is_made && fs::remove_dir(&self.path).is_err() && !keep_contents {
+            let _ = fs::remove_dir_all(&self.path);
         }
     }
 }
@@ -36,7 +55,15 @@ impl Drop for TempFolder {
     }
 }
 
-fn make(path: &Path) -> io::Result<PathBuf> {
+fn unusable(path: &Path, cause: io::Error) -> Error {
+    Error::usage(format!(
+        "cannot keep temporary files in {}: {cause}",
+        path.display()
+    ))
+    .hint_for(&cause, "set TMPDIR to a folder that you can write to")
+}
+
+fn make(path: &Path) -> io::Result<()> {
     match DirBuilder::new().mode(0o700).create(path) {
         // The name can be known beforehand, so another user may have taken it.
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
@@ -47,5 +74,5 @@ fn make(path: &Path) -> io::Result<PathBuf> {
         }
         made => made?,
     }
-    path.canonicalize()
+    Ok(())
 }

@@ -94,6 +94,7 @@ fn spec(name: &str, description: &str, required: &[&str], properties: Value) -> 
 
 /// Runs the oldest open call, and journals its result.
 pub async fn call(host: &mut Host, call: &Call) -> Result<()> {
+    host.processes.make_temp()?;
     host.emit(Event::Call {
         id: host.objective().next_evidence(),
         tool: &call.name,
