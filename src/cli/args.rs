@@ -16,7 +16,8 @@ use crate::text::nearest;
     override_usage = "omnius \"<task>\" [OPTIONS]\n       omnius [OPTIONS]           an interactive session, on a terminal\n       omnius <COMMAND>"
 )]
 #[command(
-    after_help = "`omnius discover \"<what you want to do>\"` finds the command or guide for it."
+    after_help = "`omnius discover \"<what you want to do>\"` finds the command or guide for it.\n\
+                  `omnius show guide.exit-codes` says what each exit status means."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -73,7 +74,7 @@ pub enum Command {
     Adjudicate(Box<adjudicate::Args>),
     /// Re-check the receipt of an adjudication, offline
     Verify(verify::Args),
-    /// Check the settings, the providers and the sandbox
+    /// Check the settings, providers, sandbox, MCP servers and skills
     Doctor(doctor::Args),
     /// List the tools of the MCP servers, and keep the lists for `discover`
     Mcp(mcp::Args),

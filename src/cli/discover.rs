@@ -37,7 +37,7 @@ pub struct Args {
     /// List at most N entries [default: 5 for a need]
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
-    /// List only entries of this kind, such as command, tool, provider, workflow, guide, mcp or skill
+    /// List only entries of this kind, such as command, tool, provider, workflow, guide, api, mcp or skill
     #[arg(long)]
     kind: Option<String>,
     /// Match by meaning as well as by words. The first use downloads a model of 91 MB

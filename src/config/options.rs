@@ -31,19 +31,19 @@ pub struct ModelOptions {
     )]
     pub base_url: Option<String>,
 
-    /// How long the server may take to start a reply
+    /// How long the server may take to start a reply [default: 15m]
     #[arg(long, value_name = "DURATION")]
     pub first_byte_timeout: Option<Span>,
 
-    /// How long a reply that has begun may be silent
+    /// How long a reply that has begun may be silent [default: 10m]
     #[arg(long, value_name = "DURATION")]
     pub idle_timeout: Option<Span>,
 
-    /// How many times a failed request is tried again
+    /// How many times a failed request is tried again [default: up to 5]
     #[arg(long, value_name = "N")]
     pub retries: Option<u32>,
 
-    /// The model's context size
+    /// The model's context window [default: what its server tells]
     #[arg(long, value_name = "TOKENS")]
     pub context_size: Option<u32>,
 
@@ -111,7 +111,7 @@ pub enum SandboxMode {
     /// Tools also write to the workspace
     #[default]
     WorkspaceWrite,
-    /// Tools write wherever you can
+    /// Tools do whatever you can, and have the network
     None,
 }
 
@@ -204,7 +204,7 @@ pub struct RunOptions {
     #[arg(long, help_heading = "Permissions")]
     pub network: bool,
 
-    /// Let them reach your server on this loopback port (repeats)
+    /// Let tools and checks reach your server on this loopback port (repeats)
     #[arg(long, value_name = "N", help_heading = "Permissions", value_parser = clap::value_parser!(u16).range(1..))]
     pub allow_port: Vec<u16>,
 
@@ -259,7 +259,7 @@ pub struct RunOptions {
     #[arg(skip)]
     pub profiles: BTreeMap<String, Vec<String>>,
 
-    /// The target of an external effect that is safe to repeat, with all below it (repeats)
+    /// Let effects on this URL, MCP server or other target, or below it, happen again (repeats)
     #[arg(long, value_name = "TARGET", help_heading = "Permissions")]
     pub repeatable: Vec<String>,
 
