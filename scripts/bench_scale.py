@@ -12,13 +12,18 @@ import shutil
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bench_adjudication import FINDING
-from bench_run import Bench, Script, Timing, echoes
+from bench_run import Bench, Model, Script, Timing, chat_events, echoes, event_stream
+from bench_serve import mib
+from bench_session import Session
 from scripted_model import ScriptedModel
+from served import serve
 
 LINE = "2027-01-04 10:15:00 INFO request served in 12 ms\n"
 STEEPEST = 20
@@ -165,6 +170,72 @@ def case(site: Site, kilobytes: int) -> Figures:
     return {"adjudicate": decided, "verify": site.whole("verify", str(receipt))}
 
 
+def timed(pid: int, work: Callable[[], object]) -> Figure:
+    """For a process that goes on running."""
+    start = time.perf_counter()
+    work()
+    return Figure((time.perf_counter() - start) * 1e3, mib(pid, "VmHWM"))
+
+
+def say(session: Session, script: Script) -> Figure:
+    def work() -> None:
+        session.send(script)
+        session.shown(b"answered")
+
+    return timed(session.process.pid, work)
+
+
+def surface_steps(site: Site, count: int) -> Figures:
+    model, bound = site.bench.model, ["--max-turns", str(count + 9)]
+    model.script, model.count = echoes(count), 0
+    with serve(site.binary, model.url, *bound) as server:
+        run = partial(server.ask, "/v1/run?wait=600", {"task": "count"})
+        over_http = timed(server.pid, run)
+    session = Session(site.binary, model, site.root, *bound)
+    session.shown(b"Ctrl-D")
+    in_session = say(session, echoes(count))
+    session.leave()
+    return {"a run over HTTP": over_http, "in the session": in_session}
+
+
+def messages(site: Site, count: int) -> Figures:
+    model = site.bench.model
+    model.script = lambda _: None
+    with serve(site.binary, model.url) as server:
+        chat = server.ask("/v1/chat", {"message": "hi"})["chat_id"]
+        send = partial(server.ask, "/v1/chat", {"message": "go", "chat_id": chat})
+        over_http = [timed(server.pid, send) for _ in range(count - 1)]
+    session = Session(site.binary, model, site.root)
+    session.shown(b"Ctrl-D")
+    in_session = [say(session, lambda _: None) for _ in range(count)]
+    session.leave()
+    return {"the last over HTTP": over_http[-1], "in the session": in_session[-1]}
+
+
+class Talker(Model):
+    """Streams one text, 20 bytes an event."""
+
+    def __init__(self, text: str) -> None:
+        pieces = (text[at : at + 20] for at in range(0, len(text), 20))
+        events = [chat_events(piece, 0)[0] for piece in pieces]
+        self.stream = event_stream(events + chat_events("", 0))
+        super().__init__()
+
+    def response(self, step: int) -> bytes:
+        return self.stream
+
+
+def long_reply(site: Site, kilobytes: int) -> Figures:
+    lines, figures = LINE * (kilobytes * 1000 // len(LINE)), {}
+    texts = {"a paragraph": lines, "a code block": f"```\n{lines}```"}
+    for name, text in texts.items():
+        session = Session(site.binary, Talker(text), site.root)
+        session.shown(b"Ctrl-D")
+        figures[f"{name} in the session"] = say(session, lambda _: None)
+        session.leave()
+    return figures
+
+
 JOBS: list[tuple[str, Callable[[Site, int], Figures], list[int]]] = [
     ("MB in a file", large_file, [1, 100, 1_000]),
     ("MB on stdin", stdin, [1, 10, 100]),
@@ -173,6 +244,9 @@ JOBS: list[tuple[str, Callable[[Site, int], Figures], list[int]]] = [
     ("stored runs", stored_runs, [10, 10_000, 100_000]),
     ("catalog entries", catalog, [100, 10_000, 100_000]),
     ("kB of evidence", case, [2, 200, 2_000]),
+    ("steps of a surface", surface_steps, [10, 100, 1_000]),
+    ("messages", messages, [3, 30, 300]),
+    ("kB of reply", long_reply, [1, 50, 500]),
 ]
 
 

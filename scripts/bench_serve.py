@@ -17,7 +17,7 @@ from pathlib import Path
 
 from bench_run import Model, Timing, echoes, row
 from scripted_model import Call, Json, Reply, ScriptedModel
-from served import Served, serve
+from served import serve
 
 STEPS = 3
 
@@ -36,8 +36,8 @@ def latency(binary: str, rounds: int) -> None:
     row("step", "ms", statistics.median(s for t in timings for s in t.steps))
 
 
-def mib(server: Served, field: str) -> float:
-    status = Path(f"/proc/{server.pid}/status").read_text()
+def mib(pid: int, field: str) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
 
@@ -68,13 +68,13 @@ def load(binary: str, runs: int, waves: int) -> tuple[int, float]:
         serve(binary, model.base_url, "--max-runs", str(runs)) as server,
         ThreadPoolExecutor(runs) as clients,
     ):
-        row("memory at rest", "MiB", mib(server, "VmRSS"))
+        row("memory at rest", "MiB", mib(server.pid, "VmRSS"))
         for wave in range(1, waves + 1):
             start = time.perf_counter()
             lost += list(clients.map(finishes, range(runs))).count(False)
             row(f"wave {wave} of {runs} runs at once", "s", time.perf_counter() - start)
-            row("  memory after it", "MiB", mib(server, "VmRSS"))
-        return lost, mib(server, "VmHWM")
+            row("  memory after it", "MiB", mib(server.pid, "VmRSS"))
+        return lost, mib(server.pid, "VmHWM")
 
 
 def main() -> None:

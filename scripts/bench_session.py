@@ -27,7 +27,7 @@ CHILDREN = {
 
 
 class Session:
-    def __init__(self, binary: str, model: Model, scratch: Path) -> None:
+    def __init__(self, binary: str, model: Model, scratch: Path, *flags: str) -> None:
         self.model, self.output = model, b""
         self.master, slave = os.openpty()
         termios.tcsetwinsize(slave, (24, 80))
@@ -40,7 +40,7 @@ class Session:
         }
         self.since = time.perf_counter()
         self.process = subprocess.Popen(
-            [binary],
+            [binary, *flags],
             cwd=scratch / "work",
             env=environment,
             stdin=slave,
