@@ -29,7 +29,7 @@ pub fn open(host: &mut Host, needed: Option<Actions>) -> Result<()> {
     if kept.is_some() && state.conversation.briefed && state.turns > 0 {
         return Ok(());
     }
-    let opening = kept.cloned().unwrap_or_else(|| opening(host, actions));
+    let opening = kept.is_none().then(|| opening(host, actions));
     let message = message(host, actions);
     host.record(Step::Opened { opening, message }, &[])
 }

@@ -55,7 +55,9 @@ pub enum Step {
     Guarded(Guarded),
     /// The conversation starts, or starts over before the model's first reply.
     Opened {
-        opening: Opening,
+        /// Left out where the last one stays, as in a follow-up.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        opening: Option<Opening>,
         message: String,
     },
     /// The conversation starts afresh with this message, to fit the window.

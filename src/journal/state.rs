@@ -313,8 +313,8 @@ impl Conversation {
         self.push(Message::User(message), true);
     }
 
-    fn start(&mut self, opening: Opening, message: String, turns: u32) {
-        self.opening = Some(opening);
+    fn start(&mut self, opening: Option<Opening>, message: String, turns: u32) {
+        self.opening = opening.or(self.opening.take());
         if turns == 0 {
             self.messages.truncate(self.inherited);
         }
