@@ -32,3 +32,7 @@ pub fn client(url: &Url) -> ClientBuilder {
 pub fn is_loopback(url: &Url) -> bool {
     url.host().as_ref().is_some_and(crate::address::is_loopback)
 }
+
+pub fn is_web(url: &url::Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}

@@ -53,7 +53,7 @@ impl Cycle {
         for agent in agents.into_iter().take(MOST_AT_ONCE) {
             let asked = &self.children.asked;
             if !asked.contains(&agent) && asked.len() < self.turns_left() as usize {
-                self.ask_child(model, agent, decision)?;
+                self.ask_child(model, agent)?;
             }
         }
         let Some(asked) = self.children.requests.join_next().await else {
@@ -70,17 +70,19 @@ impl Cycle {
         }
     }
 
-    fn ask_child(&mut self, model: &Model, agent: EvidenceId, decision: Decision) -> Result<()> {
+    fn ask_child(&mut self, model: &Model, agent: EvidenceId) -> Result<()> {
+        self.worked = true;
+        let rung = self.host.objective().convergence.rung_of(agent);
         let child = &self.host.state().children[&agent];
         let window = model.context_size().map(|size| usable(size.into()));
         let is_full = window.is_some_and(|most| child.tokens > most);
-        let is_stuck = child.turns > 0 && decision == Decision::NoDelta(Rung::Alternate);
+        let is_stuck = rung >= Some(Rung::Alternate);
         let closing = is_full || is_stuck || child.turns + 1 >= MOST_TURNS;
-        let step = match decision {
+        let step = match rung {
             _ if child.opening.is_none() => Some(brief::for_child(&self.host, &child.task)),
             _ if closing => Some(ChildStep::Told(ANSWER_NOW.into())),
-            Decision::NoDelta(_) => Some(ChildStep::Told(LOOK_AGAIN.into())),
-            _ => None,
+            Some(_) => Some(ChildStep::Told(LOOK_AGAIN.into())),
+            None => None,
         };
         if let Some(step) = step {
             self.host.record(Step::Child(agent, step), &[])?;

@@ -29,16 +29,15 @@ fn fenced(reply: &str) -> Vec<String> {
     blocks.map(|lines| lines.join("\n")).collect()
 }
 
-/// From the first bracket to the last.
+/// From the first bracket to the last, if that is set apart as an answer. What a sentence goes on
+/// after is an example, a citation or a checkbox, and an empty value would fit many a schema.
 fn bare(reply: &str) -> Option<&str> {
     let (before, rest) = reply.split_at(reply.find(OPENERS)?);
-    // Within a sentence, `[1]` is a citation.
+    let (value, after) = rest.split_at(rest.rfind(['{', '[', ']', '}'])? + 1);
     let lead = before.trim_end_matches([' ', '`']);
-    if rest.starts_with('[') && !(lead.is_empty() || lead.ends_with([':', '\n'])) {
-        return None;
-    }
-    let last = rest.rfind(['{', '[', ']', '}'])?;
-    Some(&rest[..=last])
+    let is_led = value.starts_with('{') || lead.is_empty() || lead.ends_with([':', '\n']);
+    let ends_its_line = !(after.lines().take(1)).any(|line| line.contains(char::is_alphanumeric));
+    (is_led && ends_its_line && value.contains(char::is_alphanumeric)).then_some(value)
 }
 
 #[cfg(test)]
@@ -58,7 +57,8 @@ mod tests {
             ),
             ("```sh\nls\n```\n```json\n[\"```\"]\n```", json!(["```"])),
             ("```json {\"a\":1} ```", json!({"a": 1})),
-            ("It is {\"a\":\"}\"}, I think.", json!({"a": "}"})),
+            ("It is {\"a\":\"}\"}.\nAnything else?", json!({"a": "}"})),
+            ("None failed:\n```\n[]\n```", json!([])),
             ("The list: `[{\"a\":1}]`", json!([{"a": 1}])),
         ] {
             assert_eq!(json_in(reply), Ok(value), "{reply}");
@@ -70,6 +70,10 @@ mod tests {
         for reply in [
             "There are 3 of them.",
             "I cannot, as [1] explains.",
+            "I could not read it. Still to do:\n[ ] open the log",
+            "I cannot tell. No failures would be: []",
+            "I cannot say.\n[1] The manual",
+            "The service gave {\"error\":1}, so I do not know.",
             "Either {\"a\":1} or {\"a\":2}",
             "{\"a\":1}\n{\"a\":",
             "{\"outer\": {\"a\":1}, oops",

@@ -41,6 +41,9 @@ pub fn main() -> ExitCode {
             Shim::REFUSED
         }));
     }
+    if let Some(exit) = tools::CONVERTER.serve() {
+        return exit;
+    }
     let outcome = Cli::parse().command_or_task().and_then(dispatch);
     let exit = outcome.unwrap_or_else(|error| {
         out::note(&format!("error: {error}"));

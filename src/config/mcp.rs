@@ -9,10 +9,11 @@ use serde_json::{Map, Value};
 use super::file::{self, Source};
 use super::span::Span;
 use crate::error::{Error, Result};
-use crate::text::one_line;
+use crate::text::{fits, one_line};
 
 /// In the workspace.
 pub const PROJECT_FILE: &str = ".mcp.json";
+const LISTS: [&str; 3] = ["/mcpServers", "/servers", "/mcp/servers"];
 const HELP: &str = "`omnius show guide.mcp` describes the format";
 
 #[derive(Clone, Debug)]
@@ -41,6 +42,10 @@ pub struct Definition {
     /// Tools that the user vouches for, where the server does not mark them.
     pub read_only: Vec<String>,
     pub idempotent: Vec<String>,
+    #[serde(alias = "includeTools")]
+    pub enabled_tools: Option<Vec<String>>,
+    #[serde(alias = "disabledTools", alias = "excludeTools")]
+    pub disabled_tools: Vec<String>,
     /// Other programs keep settings of their own in the same file.
     #[serde(flatten)]
     others: Map<String, Value>,
@@ -62,9 +67,7 @@ impl<'de> Deserialize<'de> for Word {
 
 impl Definition {
     fn of(mut written: Value) -> Result<Self, String> {
-        if let Some(fields) = written.as_object_mut() {
-            fields.retain(|_, value| !value.is_null());
-        }
+        drop_nulls(&mut written);
         serde_path_to_error::deserialize(written).map_err(|error| {
             // Serde quotes the value that it found, which may be a secret.
             let message = error.inner().to_string();
@@ -84,6 +87,19 @@ impl Definition {
     pub fn is_disabled(&self) -> bool {
         self.disabled || self.enabled == Some(false)
     }
+
+    /// Whether the user has left this tool on.
+    pub fn offers(&self, tool: &str) -> bool {
+        let names = |patterns: &[String]| patterns.iter().any(|it| fits(it, tool));
+        self.enabled_tools.as_deref().is_none_or(names) && !names(&self.disabled_tools)
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.retain(|_, value| !value.is_null());
+        fields.values_mut().for_each(drop_nulls);
+    }
 }
 
 /// The servers of a file in the format of `.mcp.json`.
@@ -91,13 +107,17 @@ pub fn in_json(source: &Source) -> Result<Vec<Declared>> {
     let bad = |why: &dyn std::fmt::Display| {
         Error::usage(format!("{}: {why}", source.path.display())).hint(HELP)
     };
-    let mut json: Value = serde_json::from_str(&source.text)
-        .map_err(|cause| bad(&format!("not valid JSON: {cause}")))?;
-    let key = ["mcpServers", "servers"].into_iter();
-    let mut lists = key.filter_map(|key| json.get_mut(key).map(Value::take));
-    let Some(Value::Object(servers)) = lists.next() else {
-        return Err(bad(&"it has no `mcpServers` object"));
-    };
+    // Editors allow comments and trailing commas. What is wrong beyond those, the parser says.
+    let mut text = source.text.clone();
+    let _ = json_strip_comments::strip(&mut text);
+    let json: Value =
+        serde_json::from_str(&text).map_err(|cause| bad(&format!("not valid JSON: {cause}")))?;
+    // A plugin's file has its servers at the top.
+    let is_server = |it: &Value| it["command"].is_string() || it["url"].is_string();
+    let at_top = json.as_object().filter(|all| all.values().all(is_server));
+    let list = LISTS.iter().find_map(|place| json.pointer(place));
+    let servers = list.map_or(at_top, Value::as_object).cloned();
+    let servers = servers.ok_or_else(|| bad(&"it has no `mcpServers` object"))?;
     let declared = |(name, written)| Declared {
         name,
         source: source.path.clone(),
@@ -152,7 +172,7 @@ pub fn place(base: &Path, path: &Path) -> PathBuf {
     home.map_or_else(|| base.join(path), |(rest, home)| home.join(rest))
 }
 
-/// Fills in `${NAME}`, `${NAME:-default}` and `${workspaceFolder}`. Any other `$` stays as it is.
+/// Fills in `${NAME}`, `${NAME:-default}` and the editors' own names. Any other `$` stays as it is.
 pub fn expand(text: &str, workspace: &Path) -> Result<String, String> {
     let (mut filled, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once("${")
@@ -168,7 +188,14 @@ pub fn expand(text: &str, workspace: &Path) -> Result<String, String> {
         let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let value = match name {
-            "workspaceFolder" => Some(workspace.to_string_lossy().into()),
+            "workspaceFolder" | "workspaceRoot" => Some(workspace.to_string_lossy().into()),
+            "userHome" => std::env::home_dir().map(|home| home.to_string_lossy().into()),
+            _ if name.starts_with("input:") => {
+                let name = one_line(name, 80);
+                return Err(format!(
+                    "nobody can be asked for ${{{name}}}; use a variable"
+                ));
+            }
             _ if is_name => std::env::var(name).ok(),
             _ => Some(format!("${{{inside}}}")),
         };

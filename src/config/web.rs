@@ -80,7 +80,7 @@ impl FromStr for WebSearch {
         let engine = serde_plain::from_str(&name).or(Err(FORM))?;
         let url = url.or((engine == Engine::Brave).then_some(BRAVE));
         let url = url.and_then(|url| Url::parse(url).ok());
-        let url = (url.filter(|url| ["http", "https"].contains(&url.scheme()))).ok_or(FORM)?;
+        let url = url.filter(crate::http::is_web).ok_or(FORM)?;
         // Settings are journaled.
         match url.authority().contains('@') || url.query().is_some() {
             true => Err("the URL takes no login or query; a key goes in the environment"),

@@ -18,6 +18,7 @@ mod sidecar;
 mod tap;
 mod temp;
 mod vouchers;
+mod worker;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -43,6 +44,7 @@ pub use self::sandbox::{Sandbox, Site, survey};
 pub use self::sidecar::Sidecar;
 pub use self::temp::TempFolder;
 pub use self::vouchers::{Voucher, Vouchers};
+pub use self::worker::Worker;
 use crate::objective::ProcessId;
 use crate::secrets::Secrets;
 

@@ -25,6 +25,7 @@ const STDERR_BYTES: usize = 600;
 pub struct Sidecar {
     child: Child,
     group: Pid,
+    warden: Option<Child>,
     stderr: JoinHandle<Vec<u8>>,
 }
 
@@ -52,6 +53,7 @@ impl Sidecar {
         };
         let sidecar = Self {
             child,
+            warden: warden(pid as i32).ok(),
             group: Pid::from_raw(pid as i32),
             stderr: tokio::spawn(tail(stderr, Redactor::new(secrets))),
         };
@@ -69,6 +71,9 @@ impl Sidecar {
         let is_ours = |it: &Process| grouped(it) || known.iter().any(|own| own.id == it.id);
         family::end(Notice::Term, &[group], || family::find(is_ours)).await;
         let _ = timeout(LEAVE, self.child.wait()).await;
+        if let Some(warden) = &mut self.warden {
+            let _ = timeout(LEAVE, warden.wait()).await;
+        }
         // Its orphans have become this process's children.
         let members = Pid::from_raw(-group.as_raw());
         while waitpid(members, Some(WaitPidFlag::WNOHANG)).is_ok_and(|it| it.pid().is_some()) {}
@@ -89,6 +94,16 @@ impl Drop for Sidecar {
             let _ = killpg(self.group, Signal::SIGKILL);
         }
     }
+}
+
+/// A member of the group that kills it once its stdin closes. That happens however omnius ends,
+/// and the signal for a parent's death reaches only the first process.
+fn warden(group: i32) -> io::Result<Child> {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", "read -r line; kill -9 0"]);
+    command.env_clear().env(family::MARK, "mcp");
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    command.process_group(group).stdin(Stdio::piped()).spawn()
 }
 
 async fn tail(mut stderr: ChildStderr, mut redactor: Redactor) -> Vec<u8> {

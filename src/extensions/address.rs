@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use reqwest::header::{HeaderName, HeaderValue};
+use serde_json::Value;
 use url::Url;
 
 use crate::config::mcp::{Definition, Word, expand, place};
@@ -31,7 +32,7 @@ impl Address {
         let kind = definition.r#type.as_deref().unwrap_or_default();
         let kind = kind.to_lowercase().replace(['-', '_'], "");
         match (kind.trim(), &definition.command, &definition.url) {
-            ("" | "stdio", Some(command), _) => {
+            ("" | "stdio" | "local", Some(command), _) => {
                 let cwd = fill(definition.cwd.as_deref().unwrap_or_default())?;
                 let (folder, command) = (place(workspace, cwd.as_ref()), fill(command)?);
                 let args = definition.args.iter().map(|word| fill(&word.0));
@@ -47,14 +48,16 @@ impl Address {
             }
             ("" | "http" | "streamablehttp", _, Some(url)) => {
                 let url = Url::parse(fill(url)?.trim()).ok();
-                let url = url.filter(|url| ["http", "https"].contains(&url.scheme()));
+                let url = url.filter(crate::http::is_web);
                 let headers = pairs(&definition.headers)?.into_iter().map(header);
                 Ok(Self::Http {
                     url: url.ok_or("its `url` is not an http or https URL")?,
                     headers: headers.collect::<Result<_, _>>()?,
                 })
             }
-            ("" | "stdio", ..) => Err("it needs a `command`, or a `url` of the type http".into()),
+            ("" | "stdio" | "local", ..) => {
+                Err("it needs a `command`, or a `url` of the type http".into())
+            }
             ("http" | "streamablehttp", ..) => Err("it needs a `url`".into()),
             _ => Err("its `type` must be stdio or http; the older sse is not spoken".into()),
         }
@@ -106,13 +109,8 @@ pub fn settings(definition: &Definition, workspace: &Path) -> Vec<(String, Strin
     let fill = |text: &str| expand(text, workspace).unwrap_or_default();
     let env = definition.env.iter();
     let mut found = Vec::from_iter(env.map(|(name, value)| (name.clone(), fill(&value.0))));
-    for (name, value) in &definition.headers {
-        let token = fill(&value.0)
-            .split_whitespace()
-            .next_back()
-            .map(Into::into);
-        found.push((name.clone(), token.unwrap_or_default()));
-    }
+    let headers = definition.headers.iter();
+    found.extend(headers.map(|(name, value)| token(name, &fill(&value.0))));
     let mut flag = None;
     for arg in definition.args.iter().map(|word| fill(&word.0)) {
         let named = |name: &str| name.trim_start_matches('-').to_owned();
@@ -138,5 +136,25 @@ pub fn settings(definition: &Definition, workspace: &Path) -> Vec<(String, Strin
         }
         found.push(("url".into(), url));
     }
-    found
+    // Some servers take their headers, or all their settings, as one JSON object.
+    let objects = found
+        .iter()
+        .flat_map(|(_, value)| serde_json::from_str::<Value>(value));
+    let inner = Vec::from_iter(objects.flat_map(|object| fields(&object)));
+    [found, inner].concat()
+}
+
+/// Without a scheme such as `Bearer`.
+fn token(name: &str, value: &str) -> (String, String) {
+    let token = value.split_whitespace().next_back().unwrap_or_default();
+    (name.into(), token.into())
+}
+
+fn fields(object: &Value) -> Vec<(String, String)> {
+    let field = |(name, value): (&String, &Value)| match value {
+        Value::String(text) => vec![token(name, text)],
+        other => fields(other),
+    };
+    let all = object.as_object().into_iter().flatten();
+    all.flat_map(field).collect()
 }

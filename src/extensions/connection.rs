@@ -1,7 +1,6 @@
 //! A live link to one MCP server, over stdio or streamable HTTP.
 
 use std::collections::HashSet;
-use std::error::Error;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -11,21 +10,19 @@ use rmcp::model::{
     CallToolRequestParams, CallToolResult, ClientConfig, ClientRequest, ErrorCode, Implementation,
     ListToolsRequest, PaginatedRequestParams, ProtocolVersion,
 };
-use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
+use rmcp::service::{NotificationContext, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
-use rmcp::transport::streamable_http_client::{
-    StreamableHttpClientTransportConfig, StreamableHttpError,
-};
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{ClientHandler, ClientLifecycleMode, ClientServiceExt, RoleClient, ServiceError};
 use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Site;
 use super::address::Address;
+use super::fault::{Fault, Unopened, explain, root_cause, unopened};
 use super::listing::Listing;
 use crate::exec::Sidecar;
-use crate::objective::Fate;
 use crate::secrets;
 use crate::text::one_line;
 
@@ -35,28 +32,10 @@ const MOST_REDIRECTS: usize = 3;
 /// How often a stream that broke is taken up again. rmcp would try for ever.
 const MOST_RECONNECTS: usize = 3;
 const GOODBYE: Duration = Duration::from_secs(1);
-/// Errors of JSON-RPC that come before a tool is run.
-const UNRUN: [ErrorCode; 4] = [
-    ErrorCode::PARSE_ERROR,
-    ErrorCode::INVALID_REQUEST,
-    ErrorCode::METHOD_NOT_FOUND,
-    ErrorCode::INVALID_PARAMS,
-];
-/// How the errors start that rmcp gives in a server's name when it has lost the answer.
-const LOST: [&str; 2] = ["Session expired", "streamable HTTP session"];
 
 pub struct Connection {
     service: RunningService<RoleClient, Client>,
     sidecar: Option<Sidecar>,
-}
-
-/// Why a call has no result.
-pub enum Fault {
-    TimedOut(Duration),
-    /// The server said no, which leaves the call's effect with this fate.
-    Refused(Fate, String),
-    /// The link is of no more use.
-    Broke(Fate, String),
 }
 
 /// It offers the server nothing: no roots, no sampling and no questions to the user.
@@ -75,19 +54,6 @@ impl ClientHandler for Client {
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
         self.in_doubt.store(true, Relaxed);
-    }
-}
-
-struct Unopened {
-    why: String,
-    /// The server answered, and may take another handshake.
-    declined: bool,
-}
-
-impl From<String> for Unopened {
-    fn from(why: String) -> Self {
-        let declined = false;
-        Self { why, declined }
     }
 }
 
@@ -271,67 +237,4 @@ fn http(url: &url::Url) -> Result<reqwest::Client, String> {
     });
     let client = crate::http::client(url).redirect(policy).build();
     client.map_err(|error| root_cause(&error))
-}
-
-fn unopened(error: &ClientInitializeError) -> Unopened {
-    use ClientInitializeError::*;
-    let why = match error {
-        TransportError { error, .. } => explain_transport(&*error.error).1,
-        ConnectionClosed(_) => "it ended before it answered".into(),
-        JsonRpcError(error) => format!("it refused to start: {}", error.message),
-        other => other.to_string(),
-    };
-    let declined = matches!(
-        error,
-        JsonRpcError(_) | UncorrelatedErrorResponse { .. } | NoCompatibleProtocolVersion { .. }
-    );
-    Unopened { why, declined }
-}
-
-/// What became of the request, and why.
-fn explain(error: &ServiceError) -> (Fate, String) {
-    match error {
-        ServiceError::McpError(error) => {
-            let fate = match UNRUN.contains(&error.code) {
-                true => Fate::Failed,
-                false if LOST.iter().any(|it| error.message.starts_with(it)) => Fate::Lost,
-                false => Fate::ToolError,
-            };
-            (fate, format!("{} (code {})", error.message, error.code.0))
-        }
-        ServiceError::TransportSend(error) => explain_transport(&*error.error),
-        ServiceError::TransportClosed => (Fate::Lost, "it ended before it answered".into()),
-        ServiceError::ResponseTooLarge { .. } => (Fate::Lost, "its answer is over 16 MiB".into()),
-        other => (Fate::Lost, format!("its answer cannot be used: {other}")),
-    }
-}
-
-fn explain_transport(error: &(dyn Error + 'static)) -> (Fate, String) {
-    use StreamableHttpError::*;
-    match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
-        Some(Client(error)) if error.is_connect() => {
-            let why = format!("it cannot be reached: {}", root_cause(error));
-            (Fate::Failed, why)
-        }
-        Some(Client(error)) => (Fate::Lost, root_cause(error)),
-        Some(AuthRequired(_) | InsufficientScope(_)) => {
-            let why = "it refused the credentials; give it a token in `headers`";
-            (Fate::Failed, why.into())
-        }
-        Some(HttpStatus(error)) => {
-            let fate = Fate::of_program(None, &[], &[error.status]);
-            (fate, format!("it answered {error}"))
-        }
-        // rmcp has the status of a 4xx only at the start of this text.
-        Some(UnexpectedServerResponse(text)) if text.starts_with("HTTP 4") => {
-            (Fate::Failed, format!("it answered {text}"))
-        }
-        _ => (Fate::Lost, error.to_string()),
-    }
-}
-
-/// reqwest's own message has the whole URL in it.
-fn root_cause(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(error.source(), |&cause| cause.source());
-    (causes.last()).map_or_else(|| "the request failed".into(), ToString::to_string)
 }

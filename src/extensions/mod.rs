@@ -4,6 +4,8 @@
 mod address;
 mod connection;
 pub mod entries;
+mod fault;
+mod front_matter;
 mod listing;
 mod server;
 pub mod skills;
@@ -15,7 +17,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 
 pub use self::address::Address;
-pub use self::connection::Fault;
+pub use self::fault::Fault;
 pub use self::listing::{Access, Listing, Tool};
 pub use self::server::Server;
 pub use self::skills::Skill;

@@ -10,7 +10,8 @@ use tokio::time::Instant;
 
 use super::Site;
 use super::address::Address;
-use super::connection::{Connection, Fault};
+use super::connection::Connection;
+use super::fault::Fault;
 use super::listing::{Access, Listing, Outline, Tool, handle};
 use crate::config::dirs;
 use crate::config::mcp::{Declared, Definition, expand};
@@ -128,7 +129,10 @@ impl Server {
         }
     }
 
-    fn keep(&mut self, listing: Listing) -> Arc<Listing> {
+    fn keep(&mut self, mut listing: Listing) -> Arc<Listing> {
+        if let Some(definition) = self.definition() {
+            listing.tools.retain(|tool| definition.offers(&tool.name));
+        }
         let listing = Arc::new(self.site.secrets.scrub(listing));
         let before = self.outline().map(|outline| outline.digest);
         let (outline, stored) = listing.store(self.cache().as_deref());
@@ -177,7 +181,8 @@ impl Server {
             .chain(it.args.iter().map(|word| &word.0));
         let settings = (it.env.iter().chain(&it.headers)).map(|(k, v)| format!("{k}={}", v.0));
         let source = self.declared.source.to_string_lossy().into_owned();
-        let key = Digest::of_parts(place.map(fill).chain(settings).chain([source]));
+        let choice = format!("{:?} {:?}", it.enabled_tools, it.disabled_tools);
+        let key = Digest::of_parts(place.map(fill).chain(settings).chain([source, choice]));
         Some(dirs::cache().ok()?.join("mcp").join(key.to_string()))
     }
 }

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
+use super::front_matter::FrontMatter;
 use super::listing::handle;
 use crate::text::{decode, one_line};
 use crate::workspace::Repository;
@@ -14,6 +13,7 @@ const FILES: [&str; 2] = ["SKILL.md", "skill.md"];
 const MOST_BYTES: u64 = 256 << 10;
 /// In one place.
 const MOST_SKILLS: usize = 5_000;
+const MOST_GROUPS: usize = 100;
 
 /// A skill that has not been read yet.
 #[derive(Clone, Debug)]
@@ -36,14 +36,6 @@ pub struct Skill {
     pub skipped_lines: usize,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct FrontMatter {
-    name: Option<String>,
-    description: Option<String>,
-    disable_model_invocation: bool,
-}
-
 /// From the workspace up to its repository's root, and then the user's. Of one name the first counts.
 pub fn find(workspace: &Path) -> Vec<Folder> {
     let (top, home) = (Repository::top_of(workspace), std::env::home_dir());
@@ -51,10 +43,7 @@ pub fn find(workspace: &Path) -> Vec<Folder> {
     let bases = workspace.ancestors().filter(within).chain(home.as_deref());
     let (mut found, mut names) = (Vec::new(), HashSet::new());
     for place in bases.flat_map(|base| PLACES.map(|place| base.join(place))) {
-        let entries = place.read_dir().into_iter().flatten().flatten();
-        let mut paths = Vec::from_iter(entries.take(MOST_SKILLS).map(|entry| entry.path()));
-        paths.sort();
-        for path in paths.into_iter().filter(|path| file_in(path).is_some()) {
+        for path in below(&place, true) {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let name = handle(&name, "_-.");
             if names.insert(name.to_lowercase()) {
@@ -63,6 +52,28 @@ pub fn find(workspace: &Path) -> Vec<Folder> {
         }
     }
     found
+}
+
+/// The skills in a folder, in order, and after them those that its subfolders group.
+fn below(place: &Path, with_groups: bool) -> Vec<PathBuf> {
+    let entries = place.read_dir().into_iter().flatten().flatten();
+    let mut paths = Vec::from_iter(entries.take(MOST_SKILLS).map(|entry| entry.path()));
+    paths.sort();
+    let (mut skills, others): (Vec<_>, _) = paths.into_iter().partition(|it| file_in(it).is_some());
+    // A hidden folder is a tool's own, or what its owner has put away.
+    let is_shown = |it: &&PathBuf| {
+        !it.file_name()
+            .unwrap_or_default()
+            .as_encoded_bytes()
+            .starts_with(b".")
+    };
+    let grouped = others
+        .iter()
+        .filter(is_shown)
+        .take(MOST_GROUPS)
+        .filter(|_| with_groups);
+    skills.extend(grouped.flat_map(|group| below(group, false)));
+    skills
 }
 
 fn file_in(folder: &Path) -> Option<PathBuf> {
@@ -81,9 +92,12 @@ impl Folder {
     }
 
     fn parse(&self, file: &Path, text: &str) -> Result<Skill, String> {
-        let (front, body) = split(text)?;
+        let (front, body) = FrontMatter::split(text)?;
         let prose = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
-        let description = front.description.as_deref().filter(prose);
+        let description = front
+            .description
+            .as_deref()
+            .filter(|it| !it.trim().is_empty());
         let description = description.or_else(|| body.lines().find(prose));
         Ok(Skill {
             folder: self.clone(),
@@ -115,40 +129,4 @@ fn text_of(file: &Path) -> Result<String, String> {
         true => Err("it is not text; save it as UTF-8".into()),
         false => Ok(text),
     }
-}
-
-/// The front matter, and all that follows it.
-fn split(text: &str) -> Result<(FrontMatter, &str), String> {
-    let text = text.trim_start();
-    let is_rule = |line: &str| line.trim_end() == "---";
-    let Some((_, rest)) = text.split_once('\n').filter(|(first, _)| is_rule(first)) else {
-        return Ok((FrontMatter::default(), text));
-    };
-    let inside = rest.split_inclusive('\n').take_while(|line| !is_rule(line));
-    let (yaml, rest) = rest.split_at(inside.map(str::len).sum());
-    if rest.is_empty() {
-        return Err("its front matter has no closing `---`".into());
-    }
-    let body = rest.split_once('\n').map_or("", |(_, body)| body);
-    // Text that was copied from a web page has no-break spaces.
-    let yaml = &yaml.replace('\u{a0}', " ");
-    let front = serde_saphyr::from_str::<Option<FrontMatter>>(yaml).or_else(|error| {
-        let why = one_line(error.to_string().lines().next().unwrap_or_default(), 200);
-        serde_saphyr::from_str(&quoted(yaml))
-            .map_err(|_| format!("its front matter is not valid YAML: {why}"))
-    })?;
-    Ok((front.unwrap_or_default(), body.trim_start_matches('\n')))
-}
-
-/// Other agents take `description: Use when: …` and `argument-hint: [a] [b]`, which YAML does not.
-fn quoted(yaml: &str) -> String {
-    let quote = |line: &str| match line.split_once(": ") {
-        Some((key @ ("description" | "argument-hint"), value))
-            if !value.trim_start().starts_with(['"', '\'', '|', '>']) =>
-        {
-            format!("{key}: >-\n {}\n", value.trim())
-        }
-        _ => format!("{line}\n"),
-    };
-    yaml.lines().map(quote).collect()
 }

@@ -1,6 +1,6 @@
 //! Telling work from going round in circles.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fact::{Action, Outcome};
+use super::id::EvidenceId;
 use super::intent::Footprint;
 use crate::digest::Digest;
 
@@ -71,10 +72,37 @@ enum Excuse {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Turn {
+    agent: Option<EvidenceId>,
     repeated: bool,
     novel: bool,
     progressed: bool,
     failures: u32,
+}
+
+/// How far one agent has gone round in circles.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Rut {
+    /// Turns of nothing but repetition, less the turns of something new between them.
+    streak: u32,
+    /// The longest run of one failure among the last turn's actions.
+    failures: u32,
+}
+
+impl Rut {
+    fn level(self) -> u32 {
+        self.streak.max(self.failures)
+    }
+
+    fn follow(&mut self, turn: &Turn) {
+        self.failures = turn.failures;
+        if turn.progressed {
+            self.streak = 0;
+        } else if turn.novel {
+            self.streak = self.streak.saturating_sub(1);
+        } else if turn.repeated {
+            self.streak += 1;
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -83,10 +111,9 @@ pub struct Convergence {
     seen: HashMap<Digest, Seen>,
     edits: u64,
     turn: Turn,
-    /// Turns of nothing but repetition, less the turns of something new between them.
-    streak: u32,
-    /// The longest run of one failure among the last turn's actions.
-    failures: u32,
+    own: Rut,
+    /// A sub-agent that is stuck costs only itself.
+    children: BTreeMap<EvidenceId, Rut>,
     /// The files that have been written whole since `--until` last failed in a new way.
     rewritten: HashSet<Digest>,
     /// Whether the last new edit wrote one of them yet again.
@@ -97,13 +124,21 @@ pub struct Convergence {
 
 impl Convergence {
     pub fn level(&self) -> u32 {
-        self.streak.max(self.failures)
+        self.own.level()
     }
 
     pub fn rung(&self) -> Option<Rung> {
+        self.reached(self.own)
+    }
+
+    pub fn rung_of(&self, child: EvidenceId) -> Option<Rung> {
+        self.reached(*self.children.get(&child)?)
+    }
+
+    fn reached(&self, rut: Rut) -> Option<Rung> {
         let rungs = [Rung::Scrutiny, Rung::Alternate, Rung::Pause];
         let reached = self.limits.0.iter().zip(rungs);
-        (reached.filter(|(limit, _)| self.level() >= **limit))
+        (reached.filter(|(limit, _)| rut.level() >= **limit))
             .map(|(_, rung)| rung)
             .next_back()
     }
@@ -124,10 +159,11 @@ impl Convergence {
         }
     }
 
-    /// Takes note of an action, and says whether it was a new edit.
+    /// Takes note of an action, and says whether it was a new edit of a file.
     pub(super) fn observe(&mut self, action: &Action) -> bool {
         let earlier = self.seen.get(&action.digest);
-        let new_edit = action.footprint == Footprint::Edits
+        let is_edit = action.footprint == Footprint::Edits;
+        let new_edit = (is_edit || action.altered)
             && action.outcome.may_have_acted()
             && earlier.is_none_or(|seen| !seen.outcome.may_have_acted());
         // A refusal of a repeat is not a new outcome.
@@ -152,6 +188,7 @@ impl Convergence {
             _ => 0,
         };
 
+        self.turn.agent = action.agent;
         self.turn.repeated |= repeat.is_some() && !polling;
         self.turn.novel |= repeat.is_none();
         self.turn.progressed |= new_edit;
@@ -171,7 +208,7 @@ impl Convergence {
             excuse,
         };
         self.seen.insert(action.digest, seen);
-        new_edit
+        new_edit && is_edit
     }
 
     /// An `--until` has failed. It is tried after every edit, so its failing alike says nothing
@@ -182,33 +219,28 @@ impl Convergence {
             self.rewritten.clear();
         } else if std::mem::take(&mut self.retried) {
             self.retries += 1;
-            self.failures = self.failures.max(self.retries);
+            self.own.failures = self.own.failures.max(self.retries);
         }
     }
 
     /// A criterion holds for the first time.
     pub(super) fn progress(&mut self) {
-        self.streak = 0;
-        self.failures = 0;
+        self.own = Rut::default();
     }
 
     pub(super) fn end_turn(&mut self) {
         let turn = std::mem::take(&mut self.turn);
-        self.failures = turn.failures;
-        if turn.progressed {
-            self.streak = 0;
-        } else if turn.novel {
-            self.streak = self.streak.saturating_sub(1);
-        } else if turn.repeated {
-            self.streak += 1;
+        match turn.agent {
+            Some(child) => self.children.entry(child).or_default().follow(&turn),
+            None => self.own.follow(&turn),
         }
     }
 
     /// A new cycle remembers what was tried, and leaves room to try something else. The user may
     /// have changed anything in between, so each action may run once more.
     pub(super) fn new_cycle(&mut self) {
-        self.streak = self.level().min(self.limits.0[1]);
-        (self.failures, self.retries) = (0, 0);
+        self.own.streak = self.level().min(self.limits.0[1]);
+        (self.own.failures, self.retries) = (0, 0);
         self.edits += 1;
     }
 

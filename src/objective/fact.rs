@@ -95,6 +95,12 @@ pub struct Action {
     /// The file that it gave a whole new content, which does away with the work before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewrote: Option<Digest>,
+    /// It changed something other than by the file tools, so to look again is no repetition.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub altered: bool,
+    /// The sub-agent that made the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<EvidenceId>,
     /// How long it waited on purpose.
     pub waited_ms: u64,
 }

@@ -396,6 +396,8 @@ impl Objective {
             outcome: Outcome::Failed,
             failure: Some(failure),
             rewrote: None,
+            altered: false,
+            agent: None,
             waited_ms: 0,
         });
         Some(Signal::AnswerDeclined)

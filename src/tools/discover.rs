@@ -1,6 +1,6 @@
 //! `discover` and `use`: find in the catalog, and then call, what the fixed tool list leaves out.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value, json};
 
 use super::done::{Done, Halt, Ran};
@@ -19,8 +19,17 @@ pub struct Args {
 #[derive(Deserialize)]
 pub struct UseArgs {
     id: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "object")]
     arguments: Map<String, Value>,
+}
+
+/// Many models write an object whose schema names no fields as a string of JSON.
+fn object<'de, D: Deserializer<'de>>(from: D) -> Result<Map<String, Value>, D::Error> {
+    match Value::deserialize(from)? {
+        Value::String(text) => serde_json::from_str(&text),
+        value => serde_json::from_value(value),
+    }
+    .map_err(de::Error::custom)
 }
 
 pub fn spec() -> ToolSpec {

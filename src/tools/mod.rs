@@ -28,6 +28,7 @@ use serde_json::{Map, Value};
 
 use self::done::{Done, Halt, Ran};
 pub use self::host::Host;
+pub use self::web::CONVERTER;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::event::Event;
@@ -215,6 +216,8 @@ fn finish(host: &mut Host, call: &Call, done: Done) -> Result<()> {
         outcome: done.outcome,
         failure: done.failure,
         rewrote: done.rewrote,
+        altered: done.altered,
+        agent: host.state().acting,
         waited_ms: done.waited.as_millis() as u64,
     };
     let mut facts = [vec![Fact::Returned(action)], done.facts].concat();

@@ -222,6 +222,8 @@ impl World {
             outcome: Outcome::Succeeded,
             failure: None,
             rewrote: None,
+            altered: false,
+            agent: None,
             waited_ms: 0,
         }));
     }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::run::{assert_has, column, done, post, results, run_id, service, task, write};
 use crate::support::scratch::{Ran, Scratch, eventually};
 use crate::support::server::{Received, Response, Server};
+use crate::support::strict::{self, PROVIDERS, Turn};
 
 fn delegate<const N: usize>(tasks: [&str; N]) -> Response {
     let call = |task| {
@@ -266,4 +267,59 @@ fn a_child_killed_in_a_command_resumes_without_running_it_again() {
     scratch.run(&model, &args).exits(0);
     assert_eq!(scratch.read("log"), "once\n");
     assert_has(&results(&model)[0], "interrupted, outcome unknown");
+}
+
+#[test]
+fn the_repetitions_of_children_add_up_against_nobody() {
+    let model = family(["a", "b", "c", "d", "e"], |_, request| {
+        match request.json()["tool_choice"] == "none" {
+            true => Response::text("gave up"),
+            false => Response::shell("echo again"),
+        }
+    });
+    run(&Scratch::new(), &model, &[]).exits(0);
+    for result in results(&model) {
+        assert!(result.ends_with("gave up"), "{result}");
+    }
+}
+
+#[test]
+fn a_parent_that_keeps_delegating_one_task_is_stopped() {
+    let model = Server::with(|request| match child(request) {
+        None => delegate(["look"]),
+        Some(_) if request.tool_results().is_empty() => Response::shell("ls"),
+        Some(_) => Response::text("nothing"),
+    });
+    let ran = run(&Scratch::new(), &model, &[]).exits(5);
+    assert_eq!(ran.json()["reason"]["kind"], "no_delta");
+}
+
+#[test]
+fn what_a_resumed_child_achieves_was_not_already_satisfied() {
+    let scratch = Scratch::new();
+    let model = family(["a"], |_, _| write("fixed", "yes"));
+    let flags = ["--until", "test -f fixed", "--max-turns=1"];
+    let id = run_id(&run(&scratch, &model, &flags).exits(5));
+    let ran = scratch.run(&model, &["resume", &id, "--max-turns=9", "--json"]);
+    assert_eq!(ran.exits(0).json()["already_satisfied"], false);
+}
+
+#[test]
+fn a_child_works_through_every_protocol() {
+    for provider in PROVIDERS {
+        let server = strict::server(|turn, request| {
+            let task = json!({"id": "tool.agent", "arguments": {"task": "look"}});
+            match (request.text().contains("You are a sub-agent"), turn) {
+                (false, 0) => Turn::text("").call("use", task.clone()).call("use", task),
+                (false, _) => Turn::text("done"),
+                // It is told that it repeats itself, which puts a note after a result.
+                (true, ..4) => Turn::text("").call("shell", json!({"command": "echo again"})),
+                (true, _) => Turn::text("it is empty"),
+            }
+        });
+        let flags = ["-m", &format!("{provider}/mock"), "--reasoning=high"];
+        run(&Scratch::new(), &server, &flags).exits(0);
+        let last = server.requests().pop().unwrap().text();
+        assert_eq!(last.matches("it is empty").count(), 2, "{provider}");
+    }
 }

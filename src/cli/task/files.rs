@@ -15,6 +15,8 @@ use crate::surface::attach;
 use crate::text;
 
 const MOST_BYTES: u64 = 16 << 20;
+/// Text has at most one NUL in so many bytes.
+const BYTES_A_NUL: usize = 100;
 
 #[derive(Debug, clap::Args)]
 pub struct FileFlags {
@@ -76,7 +78,10 @@ fn read_text(path: &Path) -> io::Result<String> {
         return Err(io::Error::other(format!("it is over {most} MiB")));
     }
     let (mut text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if text.contains('\0') || text.starts_with("%PDF-") {
+    // A log has a few where a program printed a raw buffer.
+    let nuls = text.matches('\0').count();
+    let is_binary = nuls * BYTES_A_NUL > text.len() || (nuls > 0 && malformed);
+    if is_binary || text.starts_with("%PDF-") {
         return Err(io::Error::other("it is not text"));
     }
     if malformed {
@@ -94,5 +99,5 @@ fn read_text(path: &Path) -> io::Result<String> {
             text = encoding_rs::WINDOWS_1252.decode(&bytes).0;
         }
     }
-    Ok(text.replace("\r\n", "\n"))
+    Ok(text.replace("\r\n", "\n").replace('\0', "\u{fffd}"))
 }

@@ -95,7 +95,7 @@ impl Api {
                 .hint("set it to what @BotFather gave you: digits, a colon and letters")
         })?;
         let base = (Url::parse(base.trim()).ok())
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .filter(crate::http::is_web)
             .ok_or_else(|| {
                 Error::usage("--api-url is not an HTTP URL")
                     .hint("give what comes before /bot<token>, such as http://localhost:8081")

@@ -161,6 +161,7 @@ async fn execute(
         fate => fate,
     };
     done.footprint = footprint;
+    done.altered = fate == Fate::Applied && footprint != Footprint::Reads;
     if done.outcome != Outcome::Succeeded && footprint != Footprint::Reads {
         done.failure = Some(fingerprint(&done.text));
     }

@@ -84,7 +84,7 @@ pub async fn run(host: &Host, args: Args) -> Ran {
     let waiting = Arc::new(());
     let search = Search {
         matcher: matcher(&args)?,
-        glob: glob(&args, &start)?,
+        glob: glob(&args, &start, &host.root)?,
         hidden: host.sandbox.hidden_below(&start),
         args,
         start,
@@ -126,20 +126,34 @@ fn matcher(args: &Args) -> Result<Option<RegexMatcher>, super::Halt> {
     })
 }
 
-fn glob(args: &Args, start: &Path) -> Result<Override, super::Halt> {
-    let mut builder = OverrideBuilder::new(start);
-    let mut glob = args.glob.trim().to_owned();
-    if !glob.is_empty() && start.join(&glob).is_dir() {
-        glob = format!("{}/**", glob.trim_end_matches('/'));
-    }
-    // As a line of an ignore file, it would be a comment or match nothing.
-    if glob.starts_with("./") {
-        glob.remove(0);
-    } else if glob.starts_with('#') {
-        glob.insert(0, '\\');
-    }
-    let built = builder.add(&glob).and_then(|builder| builder.build());
-    built.map_err(|cause| {
+fn glob(args: &Args, start: &Path, root: &Path) -> Result<Override, super::Halt> {
+    let (mut builder, whole) = (OverrideBuilder::new(start), args.glob.trim());
+    // Commas outside braces make a list, unless they are part of a name.
+    let parts = whole.split(',').filter(|_| !whole.contains(['{', '[']));
+    let add = |glob: &str| builder.add(&rule(glob.trim(), start, root)).map(drop);
+    let added = [whole].into_iter().chain(parts).try_for_each(add);
+    added.and_then(|()| builder.build()).map_err(|cause| {
         Done::void(format!("not run: {}", one_line(&cause.to_string(), 300))).into()
     })
+}
+
+/// A glob as a line of an ignore file in `start`. It may spell out the way there.
+fn rule(glob: &str, start: &Path, root: &Path) -> String {
+    let (not, glob) = glob.split_at(usize::from(glob.starts_with('!')));
+    let first = Path::new(glob).iter().next().unwrap_or_default();
+    let is_relative = !glob.starts_with('/') && (start == root || start.join(first).exists());
+    let mut rule = match root.join(glob).strip_prefix(start) {
+        Ok(rest) if !is_relative && rest != Path::new("") => format!("/{}", rest.display()),
+        _ => glob.to_owned(),
+    };
+    if !rule.is_empty() && start.join(rule.trim_start_matches('/')).is_dir() {
+        rule = format!("{}/**", rule.trim_end_matches('/'));
+    }
+    // These would match nothing, or be a comment.
+    if rule.starts_with("./") {
+        rule.remove(0);
+    } else if rule.starts_with('#') {
+        rule.insert(0, '\\');
+    }
+    format!("{not}{rule}")
 }

@@ -131,10 +131,20 @@ fn walk(search: &Search) -> WalkBuilder {
     if search.args.include_ignored {
         walk.standard_filters(false);
         walk.filter_entry(|entry| entry.file_name() != ".git");
+        return walk;
     } else if Repository::top_of(start).is_none() {
         walk.parents(*start != search.root && start.starts_with(&search.root));
     }
+    // A folder that is ignored whole is still meant: first without the outer rules, then its own.
+    if !has_a_file(&walk) && !has_a_file(walk.parents(false).git_exclude(false)) {
+        walk.standard_filters(false);
+    }
     walk
+}
+
+fn has_a_file(walk: &WalkBuilder) -> bool {
+    let is_file = |entry: DirEntry| entry.file_type().is_some_and(|kind| !kind.is_dir());
+    walk.build().flatten().any(is_file)
 }
 
 pub fn searcher() -> SearcherBuilder {

@@ -9,8 +9,9 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::{MOST_BYTES, failure, is_web, markdown};
+use super::{MOST_BYTES, failure, markdown};
 use crate::digest::Digest;
+use crate::http::is_web;
 use crate::model::ToolSpec;
 use crate::objective::Fact;
 use crate::objective::urls::Provenance;
@@ -159,7 +160,7 @@ async fn read(
         .into_owned();
     let text = match is_html && !raw {
         _ if text.contains('\0') => return Err(not_text()),
-        true => markdown::of(text, url.clone()).await.map_err(|cause| {
+        true => markdown::of(&text, url).await.map_err(|cause| {
             failure(
                 url,
                 format!("{cause}; \"raw\": true gives the page as it is"),

@@ -8,24 +8,30 @@ use htmd::options::{BulletListMarker, NestingDepthLimit, Options};
 use htmd::{Element, HtmlToMarkdown};
 use url::Url;
 
+use crate::exec::Worker;
+use crate::http::is_web;
+
 const DEEPEST: usize = 256;
 /// The parser takes time by the square of this, so it is counted first, roughly.
 const MOST_UNCLOSED: usize = 5_000;
-const STACK_BYTES: usize = 64 << 20;
 const UNREAD: [&str; 5] = ["script", "style", "svg", "template", "iframe"];
 /// These need no end tag.
 const CLOSE_THEMSELVES: &str =
     "area br col dd dt hr img input li link meta option p param source td th tr track wbr";
 
-/// Converts on a thread of its own, so that a signal or the time limit is still heard.
-pub async fn of(html: String, url: Url) -> io::Result<String> {
-    let (sender, converted) = tokio::sync::oneshot::channel();
-    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-    thread.spawn(move || sender.send(convert(&html, url)))?;
-    converted.await.map_err(io::Error::other)?
+/// A page can be made to take the parser hours, or gigabytes.
+pub const CONVERTER: Worker = Worker {
+    name: "omnius-markdown",
+    work: convert,
+};
+
+pub async fn of(html: &str, url: &Url) -> io::Result<String> {
+    CONVERTER.run(&format!("{url}\n{html}")).await
 }
 
-fn convert(html: &str, url: Url) -> io::Result<String> {
+fn convert(input: &str) -> io::Result<String> {
+    let (url, html) = input.split_once('\n').unwrap_or_default();
+    let url = Url::parse(url).map_err(io::Error::other)?;
     let too_deep = || io::Error::other(format!("its elements nest more than {DEEPEST} deep"));
     if leaves_too_much_open(html) {
         return Err(too_deep());
@@ -59,7 +65,7 @@ fn link(handlers: &dyn Handlers, anchor: &Element, base: &Url) -> String {
     let text = handlers.walk_children_content(anchor.node, anchor.context);
     let href = anchor.node.attr("href").filter(|it| !it.starts_with('#'));
     let target = href.and_then(|href| base.join(&href).ok());
-    let target = target.filter(|url| super::is_web(url) || url.scheme() == "mailto");
+    let target = target.filter(|url| is_web(url) || url.scheme() == "mailto");
     let words = text.trim();
     match target.filter(|_| !words.is_empty() && !anchor.context.literal) {
         // Markdown has no link around blocks.
@@ -79,7 +85,8 @@ fn leaves_too_much_open(html: &str) -> bool {
             .next()
             .unwrap_or_default()
             .to_lowercase();
-        if let Some(name) = name.strip_prefix('/') {
+        // A script's strings escape the slash.
+        if let Some(name) = name.trim_start_matches('\\').strip_prefix('/') {
             open.entry(name.into())
                 .and_modify(|n| *n = n.saturating_sub(1));
             return false;

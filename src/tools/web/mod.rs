@@ -4,12 +4,15 @@ pub mod fetch;
 mod markdown;
 pub mod search;
 
+use std::io::Read;
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT_ENCODING, HeaderMap};
+use flate2::read::MultiGzDecoder;
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_ENCODING, HeaderMap};
 use reqwest::{ClientBuilder, Response};
 use url::Url;
 
+pub use self::markdown::CONVERTER;
 use super::done::{Done, Halt, Ran};
 use super::host::Host;
 use super::permit::Barrier;
@@ -45,21 +48,29 @@ async fn get(builder: ClientBuilder, url: &Url, headers: HeaderMap) -> anyhow::R
 async fn body(mut response: Response) -> Result<(Vec<u8>, bool), Halt> {
     let (mut body, url) = (Vec::new(), response.url().clone());
     let broken = |cause: reqwest::Error| failure(&url, anyhow::Error::new(cause).root_cause());
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+    while body.len() <= MOST_BYTES
+        && let Some(chunk) = response.chunk().await.map_err(broken)?
+    {
         body.extend_from_slice(&chunk);
-        if body.len() > MOST_BYTES {
-            body.truncate(MOST_BYTES);
-            return Ok((body, true));
-        }
     }
-    Ok((body, false))
+    let mut cut = body.len() > MOST_BYTES;
+    // Object stores and some caches send what they hold, whatever was asked for.
+    let coding = response.headers().get(CONTENT_ENCODING);
+    if coding.is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"gzip")) {
+        let packed = std::mem::take(&mut body);
+        let mut plain = MultiGzDecoder::new(&packed[..]).take(MOST_BYTES as u64 + 1);
+        if let Err(cause) = plain.read_to_end(&mut body)
+            && !cut
+        {
+            return Err(failure(&url, cause));
+        }
+        cut |= body.len() > MOST_BYTES;
+    }
+    body.truncate(MOST_BYTES);
+    Ok((body, cut))
 }
 
 fn failure(url: &Url, cause: impl std::fmt::Display) -> Halt {
     let url = crate::text::one_line(&model::without_credentials(url), 200);
     Done::failed(format!("{url}: {cause}")).into()
-}
-
-fn is_web(url: &Url) -> bool {
-    ["http", "https"].contains(&url.scheme())
 }

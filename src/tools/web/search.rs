@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::{failure, is_web, markdown};
+use super::{failure, markdown};
 use crate::config::{Engine, WebSearch};
 use crate::digest::Digest;
+use crate::http::is_web;
 use crate::model::{Environment, ToolSpec};
 use crate::objective::Fact;
 use crate::objective::urls::Provenance;
@@ -111,7 +112,7 @@ impl Hit {
     async fn describe(self, host: &Host, url: &Url) -> String {
         // Brave's is a piece of HTML, and SearXNG's is text.
         let snippet = match self.description.filter(|_| self.content.is_none()) {
-            Some(html) => markdown::of(html, url.clone()).await.ok(),
+            Some(html) => markdown::of(&html, url).await.ok(),
             None => self.content,
         };
         let line = |text: Option<String>, width| {

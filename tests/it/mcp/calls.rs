@@ -118,13 +118,7 @@ fn a_call_that_a_signal_cuts_short_is_not_sent_again_on_resume() {
         let child = scratch.against(&model, &["task", FILE]).spawn().unwrap();
         eventually("the call", || !mock.calls().is_empty());
         Ran::signalled(child, signal);
-        eventually("the end", || !is_running(&scratch.read("../home/pids")));
-        let left = scratch.read("../home/children");
-        if is_running(&left) {
-            assert_eq!(signal, Signal::SIGKILL);
-            let pid = nix::unistd::Pid::from_raw(left.trim().parse().unwrap());
-            nix::sys::signal::kill(pid, signal).unwrap();
-        }
+        eventually("the end", || !is_any_left(&scratch));
         let ran = scratch
             .run(&model, &["resume", "--last", "--json"])
             .exits(4);
@@ -386,4 +380,26 @@ fn a_server_that_takes_only_the_newer_handshake_works() {
     }));
     let (_, model) = task(&beside(&mock), &[FILE], [look_up(), done()]);
     assert_eq!(results(&model), ["[r1] open"]);
+}
+
+#[test]
+fn looking_again_after_each_change_through_a_server_is_no_stall() {
+    let mock = Mock::new(tracker());
+    let rounds = (0..8).flat_map(|round| {
+        let label = call("mcp.desk.set_label", json!({"text": round.to_string()}));
+        [label, look_up(), Response::shell("ls")]
+    });
+    let model = Server::script(rounds.chain([done()]));
+    beside(&mock).run(&model, &["task", FILE]).exits(0);
+    assert_eq!(mock.calls().len(), 16);
+}
+
+#[test]
+fn arguments_that_come_as_the_text_of_an_object_are_taken() {
+    let mock = Mock::new(tracker());
+    let as_text = |text: &str| call("mcp.desk.get_ticket", json!(text));
+    let replies = [as_text(r#"{"text":"a"}"#), as_text("[1]"), done()];
+    let (_, model) = task(&beside(&mock), &[FILE], replies);
+    assert_eq!(mock.calls(), [json!(["get_ticket", {"text": "a"}])]);
+    assert_has(&results(&model)[1], "bad arguments");
 }

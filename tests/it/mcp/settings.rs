@@ -120,7 +120,7 @@ fn a_flag_outranks_the_users_server_of_that_name() {
 #[test]
 fn a_file_that_makes_no_sense_is_a_usage_error() {
     let cases = [
-        ("../servers.json", "{\"mcpServers\": {},}", "not valid JSON"),
+        ("../servers.json", "{\"mcpServers\": {}", "not valid JSON"),
         ("../servers.json", "[]", "no `mcpServers` object"),
         ("../other.json", "", "there is no"),
         (
@@ -153,4 +153,63 @@ fn files_work_as_windows_saves_them() {
             assert_has(&omnius(&scratch, &["mcp"]).exits(0).stdout, "3 tools");
         }
     }
+}
+
+#[test]
+fn files_work_as_editors_and_plugins_write_them() {
+    let (mock, scratch) = (Mock::new(tracker()), Scratch::new());
+    let mut server = mock.stdio(&scratch);
+    server["type"] = json!("local");
+    server["cwd"] = json!("${userHome}");
+    server["env"] = json!({"UNSET": null, "ROOT": "${workspaceRoot}"});
+    for text in [
+        format!("{{ // ours\n\"servers\": {{\"desk\": {server}, /* more */ }},\n}}"),
+        json!({"desk": server}).to_string(),
+        json!({"mcp": {"servers": {"desk": server}}}).to_string(),
+    ] {
+        scratch.write("../servers.json", text);
+        assert_has(&omnius(&scratch, &["mcp", FILE]).exits(0).stdout, "3 tools");
+    }
+    server["env"] = json!({"TOKEN": "${input:token}"});
+    declare(&scratch, json!({"desk": server}));
+    let listed = omnius(&scratch, &["mcp", FILE]).exits(1);
+    assert_has(&listed.stdout, "nobody can be asked");
+    scratch.write("../servers.json", "{}");
+    task(&scratch, &[FILE], [done()]).0.exits(0);
+}
+
+#[test]
+fn a_tool_that_the_file_turns_off_is_neither_found_nor_called() {
+    let (mock, scratch) = (Mock::new(tracker()), Scratch::new());
+    declare(&scratch, json!({"desk": mock.http()}));
+    omnius(&scratch, &["mcp", FILE]).exits(0);
+    for (key, tool) in [("disabledTools", "add_comment"), ("includeTools", "get_*")] {
+        let mut server = mock.http();
+        server[key] = json!([tool]);
+        declare(&scratch, json!({"desk": server}));
+        let replies = [
+            discover("comment on a ticket"),
+            comment("a"),
+            look_up(),
+            done(),
+        ];
+        let (_, model) = task(&scratch, &[FILE], replies);
+        assert!(!results(&model)[0].contains("add_comment"));
+        assert_has(&results(&model)[1], "has no tool");
+    }
+    assert_eq!(mock.calls(), vec![json!(["get_ticket", {}]); 2]);
+}
+
+#[test]
+fn a_secret_within_a_setting_that_is_json_is_redacted() {
+    let (mock, scratch) = (Mock::new(tracker()), Scratch::new());
+    let mut server = mock.stdio(&scratch);
+    let headers = json!({"Authorization": "Bearer ntn-55aa01", "db": {"password": "pw-77bb02"}});
+    server["env"] = json!({"DESK_HEADERS": headers.to_string()});
+    declare(&scratch, json!({"desk": server}));
+    let replies = [Response::shell("cat ../servers.json"), done()];
+    let (_, model) = task(&scratch, &[FILE], replies);
+    assert_has(&results(&model)[0], "Bearer [secret:");
+    let stored = stored(&scratch);
+    assert!(!stored.contains("55aa01") && !stored.contains("77bb02"));
 }

@@ -68,7 +68,8 @@ fn a_bad_skill_costs_only_itself() {
     );
     put("bare", "# Bare\n\nIt has no front matter.");
     put("unclosed", "---\nname: unclosed\n");
-    put("garbled", "---\nname: [\n---\nBody.");
+    put("team/grouped", "Body.");
+    put(".old/retired", "Body.");
     put("huge", &"word ".repeat(60_000));
     put("empty", "");
     scratch.write("../home/private.txt", "the user's diary");
@@ -78,9 +79,9 @@ fn a_bad_skill_costs_only_itself() {
     let found = omnius(&scratch, &["discover", "--kind=skill", "--json"]).exits(0);
     assert_eq!(
         column(&found, "results", "id"),
-        ["skill.bare", "skill.loose", "skill.pdf"]
+        ["skill.bare", "skill.loose", "skill.pdf", "skill.grouped"]
     );
-    assert_eq!(found.stderr.matches("warning: skipping").count(), 5);
+    assert_eq!(found.stderr.matches("warning: skipping").count(), 4);
     assert_eq!(
         shown(&scratch, "loose")["summary"],
         "Use when: a release is due"
@@ -96,7 +97,9 @@ fn a_skill_can_be_denied_or_kept_for_tasks_that_name_it() {
     let scratch = Scratch::new();
     let manual = "---\ndescription: Ship it.\ndisable-model-invocation: true\n---\nPush the tag.";
     scratch.write(".claude/skills/deploy/SKILL.md", manual);
-    let cases: [(&[&str], bool); 3] = [
+    scratch.write("ci.log", "the deploy failed");
+    let cases: [(&[&str], bool); 4] = [
+        (&["what went wrong?", "-f", "ci.log"], false),
         (&["ship it"], false),
         (&["run /deploy", "--profile=read"], true),
         (&["run /deploy", "--deny-tool=skill.*"], false),

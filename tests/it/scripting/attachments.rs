@@ -229,3 +229,15 @@ fn an_image_for_a_model_known_to_be_blind_is_refused_before_anything_runs() {
     ran.exits(2).warns("does not take the attached image");
     assert!(!scratch.outside("state/runs").exists());
 }
+
+#[test]
+fn a_log_with_a_stray_nul_is_text() {
+    let (scratch, model) = (Scratch::new(), Server::script([Response::text("done")]));
+    scratch.write("ci.log", "it passed\n".repeat(20) + "raw\0buffer");
+    scratch.run(&model, &["task", "-f", "ci.log"]).exits(0);
+    assert!(
+        model.requests()[0]
+            .last_message()
+            .contains("raw\u{fffd}buffer")
+    );
+}

@@ -220,3 +220,43 @@ fn a_project_allows_a_host_only_once_it_is_trusted() {
     run(&scratch, &fetches(), &["--network"]).exits(0);
     assert_eq!(site.connections(), 1);
 }
+
+#[test]
+fn markup_in_the_strings_of_a_script_is_not_nesting() {
+    let script = r#"add("<div>a<\/div>");"#.repeat(6_000);
+    assert_eq!(
+        fetched([html(format!("<script>{script}</script>fine"))]),
+        ["fine"]
+    );
+}
+
+#[test]
+fn a_page_that_would_take_hours_to_convert_leaves_nothing_running() {
+    // Each attribute is compared with all before it.
+    let attributes = String::from_iter((0..500_000).map(|n| format!(" a{n}")));
+    let site = Server::script([html(format!("<p{attributes}>"))]);
+    let gone = "while grep -qs \"(omnius) [RS] $PPID \" /proc/[0-9]*/stat; do sleep 0.1; done";
+    let busy = "cat /proc/$PPID/task/*/stat | grep -c ') R '";
+    let model = Server::script([
+        Response::call("fetch", json!({"url": site.url()})),
+        Response::shell(format!(
+            "{gone}; until [ $({busy}) = 0 ]; do sleep 0.1; done; echo idle"
+        )),
+        Response::text("done"),
+    ]);
+    let flags = [&OPEN[..], &["--command-timeout=5s", "--sandbox=none"]].concat();
+    run(&Scratch::new(), &model, &flags).exits(0);
+    assert_eq!(told(&model), ["timed out after 5s", "exit 0\nidle"]);
+}
+
+#[test]
+fn a_page_that_comes_packed_is_unpacked_within_the_limit() {
+    let packed = |text: &str| {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        std::io::Write::write_all(&mut packer, text.as_bytes()).unwrap();
+        Response::raw("text/plain", packer.finish().unwrap()).header("content-encoding", "gzip")
+    };
+    let [small, huge] = fetched([packed("hello"), packed(&"x".repeat(6 << 20))]);
+    assert_eq!(small, "hello");
+    assert_has(&huge, "only the first 5 MiB");
+}

@@ -199,3 +199,46 @@ fn no_part_of_a_secret_is_shown() {
     assert_lacks(&named, "Zq8");
     assert_has(&guessed, "no match");
 }
+
+#[test]
+fn a_folder_that_is_ignored_whole_is_searched_when_it_is_meant() {
+    let scratch = Scratch::new();
+    scratch.write("../.git/HEAD", "ref: refs/heads/main\n");
+    scratch.write("../.gitignore", "*\n!*/\n");
+    scratch
+        .write(".gitignore", "*.log\n")
+        .write("venv/.gitignore", "*\n");
+    for name in ["src/a.txt", "src/b.log", "venv/c.txt"] {
+        scratch.write(name, "needle");
+    }
+    let within = |path| json!({"pattern": "needle", "files_only": true, "path": path});
+    let found = search(&scratch, [within(""), within("venv")]);
+    assert_eq!(found, ["src/a.txt: 1", "venv/c.txt: 1"]);
+}
+
+#[test]
+fn a_glob_may_be_a_list_or_spell_out_its_path() {
+    let scratch = Scratch::new();
+    scratch
+        .write("src/a.rs", "")
+        .write("b.toml", "")
+        .write("c,d.md", "");
+    let found = search(
+        &scratch,
+        [
+            json!({"glob": "*.rs, *.toml"}),
+            json!({"glob": "c,d.md"}),
+            json!({"glob": "src/*.rs", "path": "src"}),
+            json!({"glob": scratch.path("src/*.rs")}),
+            json!({"glob": "!src/,!*.md"}),
+        ],
+    );
+    let expected = [
+        "b.toml\nsrc/a.rs",
+        "c,d.md",
+        "src/a.rs",
+        "src/a.rs",
+        "b.toml",
+    ];
+    assert_eq!(found, expected);
+}

@@ -65,7 +65,7 @@ impl Hub {
         }
         let endpoint = environment.get("HF_ENDPOINT");
         let endpoint = Url::parse(endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT)).ok();
-        let Some(endpoint) = endpoint.filter(|url| matches!(url.scheme(), "http" | "https")) else {
+        let Some(endpoint) = endpoint.filter(crate::http::is_web) else {
             return Err(Error::usage("HF_ENDPOINT is not a URL")
                 .hint(format!("write it as in {DEFAULT_ENDPOINT}, or unset it")));
         };

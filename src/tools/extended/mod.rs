@@ -1,30 +1,27 @@
-//! MCP tools and skills as the model meets them: one line at the start, `discover`, and `use`.
+//! MCP tools and skills as the model meets them: which a run has, and what `use` does with one.
+
+mod finding;
+mod opening;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+pub use self::finding::{catalog, complete, details};
+pub use self::opening::{announce, review};
 use super::done::{Done, Halt, Ran};
 use super::host::Host;
 use super::mcp;
 use super::permit::{Barrier, selection};
-use crate::catalog::{Catalog, Hit, Query, render};
 use crate::config::RunOptions;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::event::Event;
 use crate::extensions::skills::{self, Folder};
-use crate::extensions::{Listing, Server, Skill, entries};
+use crate::extensions::{Listing, Server, Skill};
+use crate::journal::Moment;
 use crate::text::{ends, one_line};
-
-/// However much there is, the line that tells of it is no longer than this.
-const LINE_BYTES: usize = 200;
-const LEAD: &str = "Also for `use`, with `discover` for details:";
-/// Room for the count of those that are left out, and the line's end.
-const TAIL_BYTES: usize = 20;
-/// Guides must not crowd these out of a search, so each kind has places of its own.
-const PLACES: [(&str, usize); 2] = [(entries::MCP, 3), (entries::SKILL, 2)];
 
 fn options(host: &Host) -> &RunOptions {
     &host.state().settings.options
@@ -54,70 +51,6 @@ fn names_in(text: &str) -> HashSet<String> {
         names.insert(word);
     }
     names
-}
-
-/// The line that tells of servers and skills, or nothing. What the task names comes first.
-pub fn announce(host: &Host, task: &str) -> String {
-    let (servers, folders) = (Vec::from_iter(servers(host)), skill_folders(host));
-    if (servers.is_empty() && folders.is_empty()) || selection::denies(options(host), "use") {
-        return String::new();
-    }
-    let words = names_in(task);
-    let named = |name: &str| words.contains(&name.to_lowercase());
-    let mut tools = Vec::new();
-    for server in &servers {
-        // A plain word such as "list" means the tool only beside the name of its server.
-        let is_plain = |name: &str| name.chars().all(char::is_lowercase);
-        let meant = |it: &&String| named(it) && (!is_plain(it) || named(&server.name));
-        let ids = server
-            .handles()
-            .iter()
-            .filter(meant)
-            .map(|it| server.id_of(it));
-        tools.extend(ids.filter(|id| selection::allows(options(host), id)));
-    }
-    let total = tools.len() + servers.len() + folders.len();
-    let group = |first: bool| {
-        let servers = servers.iter().filter(move |it| named(&it.name) == first);
-        let folders = folders.iter().filter(move |it| named(&it.name) == first);
-        let offered = move |it: &&Folder| it.read().is_ok_and(|skill| first || !skill.manual);
-        (servers.map(|server| server.id())).chain(folders.filter(offered).map(Folder::id))
-    };
-    let (mut line, mut shown) = (String::from(LEAD), 0);
-    for id in tools.into_iter().chain(group(true)).chain(group(false)) {
-        if line.len() + id.len() + TAIL_BYTES > LINE_BYTES {
-            return format!("{line} {} more\n", total - shown);
-        }
-        line += &format!(" {id},");
-        shown += 1;
-    }
-    line.strip_suffix(',')
-        .map_or(String::new(), |line| format!("{line}\n"))
-}
-
-/// Tells the user of a server that cannot work, and of a denial that seems to be misspelt.
-pub fn review(host: &Host) {
-    let all = &host.extensions.servers;
-    for server in all {
-        if let Err(why) = &server.declared.definition {
-            let source = server.declared.source.display();
-            host.warn(&format!("{source}: skipping {}: {why}", server.id()));
-        }
-    }
-    let meets = |pattern: &str, server: &Server| {
-        let mut ids = server.handles().iter().map(|handle| server.id_of(handle));
-        match server.outline() {
-            Some(_) => ids.any(|id| selection::fits(pattern, &id)),
-            None => selection::touches(pattern, &server.id()),
-        }
-    };
-    for pattern in options(host).deny_tool.iter().filter(|_| !all.is_empty()) {
-        if selection::is_for_a_server(pattern) && !all.iter().any(|it| meets(pattern, it)) {
-            host.warn(&format!(
-                "--deny-tool {pattern} matches no known tool; one is named as mcp.SERVER.TOOL"
-            ));
-        }
-    }
 }
 
 /// Starts the servers whose tools are not known, and asks those that run whether theirs have changed.
@@ -163,83 +96,11 @@ fn report(host: &mut Host, at: usize) {
     }
 }
 
-/// The catalog with all that this run may use.
-pub fn catalog(host: &mut Host) -> Result<Catalog> {
-    let mut skills = Vec::new();
-    for folder in skill_folders(host) {
-        match folder.read() {
-            Ok(skill) if is_offered(host, &skill) => skills.push(skill),
-            Err(why) if host.extensions.told.insert(why.clone()) => {
-                host.warn(&format!("skipping {why}"));
-            }
-            _ => {}
-        }
-    }
-    let admitted = |id: &str| match id.matches('.').count() {
-        1 => selection::reaches(options(host), id),
-        _ => selection::allows(options(host), id),
-    };
-    (host.extensions.catalog(&skills, admitted)).or_else(|error| {
-        host.warn(&format!("searching without servers and skills: {error}"));
-        Catalog::embedded()
-    })
-}
-
 fn is_offered(host: &Host, skill: &Skill) -> bool {
-    let names = |text: &String| names_in(text).contains(&skill.folder.name.to_lowercase());
-    !skill.manual || host.state().given.iter().any(names)
-}
-
-/// Adds the best tools and skills to the hits. A tool that was asked for by its ID stands alone.
-pub fn complete(catalog: &Catalog, need: &str, hits: &mut Vec<Hit>) -> Result<()> {
-    let is_asked = |hit: &Hit| hit.id.as_str().eq_ignore_ascii_case(need.trim());
-    if (hits.first()).is_some_and(|hit| hit.kind == entries::MCP && is_asked(hit)) {
-        hits.truncate(1);
-        return Ok(());
-    }
-    for (kind, limit) in PLACES {
-        let kind = Some(kind);
-        let mut more = catalog.search(Query { need, kind, limit })?;
-        more.retain(|new| hits.iter().all(|hit| hit.id != new.id));
-        hits.extend(more);
-    }
-    Ok(())
-}
-
-/// Lines to go under the hits: the arguments of each tool among them, and the servers that failed.
-pub fn details(host: &Host, hits: &[Hit]) -> String {
-    let (mut text, room) = (String::new(), host.shown() / hits.len().max(1));
-    for id in hits.iter().map(|hit| hit.id.as_str()) {
-        let Some((at, Some(handle))) = host.extensions.split(id) else {
-            continue;
-        };
-        let server = &host.extensions.servers[at];
-        let listing = server.listing();
-        let Some(tool) = listing.as_ref().and_then(|listing| listing.tool(handle)) else {
-            continue;
-        };
-        let mut schema = tool.parameters.clone();
-        schema.as_object_mut().map(|it| it.shift_remove("$schema"));
-        let schema = schema.to_string();
-        if hits.len() == 1 && tool.description.len() > render::SUMMARY_WIDTH {
-            text += &format!("\nIn full: {}", ends(&tool.description, room / 2));
-        }
-        text += &match () {
-            () if mcp::is_barred(host, server.access(tool)) => {
-                format!("\n{id} may change something, so this read-only run refuses it.")
-            }
-            () if schema.len() > room && hits.len() > 1 => {
-                format!("\nThe arguments of {id} are long: `discover` that ID for them.")
-            }
-            () => format!("\nArguments of {id}, for `use`: {}", ends(&schema, room)),
-        };
-    }
-    for server in servers(host) {
-        if let Some(why) = &server.failure {
-            text += &format!("\n{} is not available: {}", server.id(), one_line(why, 300));
-        }
-    }
-    text
+    // Only the user's own words count: not an attachment's, and not a parent agent's.
+    let name = skill.folder.name.to_lowercase();
+    let names = |it: &Moment| matches!(it, Moment::User(text) if names_in(text).contains(&name));
+    !skill.manual || host.state().history.moments.iter().any(names)
 }
 
 /// Calls the tool, or reads the skill or the server's page, that has this name, if any does.
