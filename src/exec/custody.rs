@@ -8,7 +8,7 @@ use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, getsid};
 
 use super::family;
-use super::platform::{self, Process};
+use super::platform::{self, Process, Stamp};
 
 /// How many runs this process has begun, and how many of them have ended.
 static BEGUN: AtomicUsize = AtomicUsize::new(0);
@@ -17,6 +17,8 @@ static ENDED: AtomicUsize = AtomicUsize::new(0);
 pub(super) struct Custody {
     /// What the marks of its jobs start with.
     prefix: String,
+    /// Each of its commands takes this.
+    pub stamp: Stamp,
     /// The first process of each job that may still have one, and so its session.
     leaders: HashSet<i32>,
     /// The sessions of the host, and of what earlier runs left running.
@@ -34,6 +36,7 @@ impl Custody {
         let inherited = platform::children().into_iter().map(|child| child.session);
         Self {
             prefix: format!("{run}/"),
+            stamp: Stamp::of(run),
             leaders: HashSet::new(),
             foreign: inherited.chain(host_session()).collect(),
             began_alone: (before == ended).then_some(before + 1),
@@ -54,7 +57,7 @@ impl Custody {
     pub fn all(&self) -> Vec<Process> {
         family::find(|process| match process.is_child() {
             true => self.owns(process),
-            false => family::mark(process).starts_with(&self.prefix),
+            false => self.has_marked(process) == Some(true),
         })
     }
 
@@ -82,11 +85,17 @@ impl Custody {
         if self.leaders.contains(&child.session) || self.leaders.contains(&child.id.pid) {
             return true;
         }
-        let mark = family::mark(child);
-        // A daemon that left its session and wiped its environment can be known only by exclusion.
+        // Where the system takes no stamp, a daemon with no mark can be known only by exclusion.
         let is_alone = self.began_alone == Some(BEGUN.load(SeqCst));
-        mark.starts_with(&self.prefix)
-            || (mark.is_empty() && is_alone && !self.foreign.contains(&child.session))
+        (self.has_marked(child)).unwrap_or(is_alone && !self.foreign.contains(&child.session))
+    }
+
+    /// `None` if the process bears no sign of any run.
+    fn has_marked(&self, process: &Process) -> Option<bool> {
+        match family::mark(process).as_str() {
+            "" => platform::stamp(process.id.pid).map(|stamp| stamp == self.stamp),
+            mark => Some(mark.starts_with(&self.prefix)),
+        }
     }
 }
 

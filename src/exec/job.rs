@@ -221,8 +221,10 @@ impl Job {
             .arg((FILE_BYTES / 512).to_string())
             .arg(self.log().unwrap_or("/dev/null".into()))
             .env(family::MARK, &self.mark)
-            .current_dir("/")
-            .process_group(0);
+            .current_dir("/");
+        // Outside the host's session, it is reaped like any orphan.
+        // SAFETY: it makes one system call, and neither allocates nor locks.
+        unsafe { reader.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
         reader.stdin(self.pipe);
         reader.stdout(Stdio::null()).stderr(Stdio::null());
         reader.spawn().map(drop)

@@ -161,11 +161,12 @@ impl Processes {
         }
         process.envs(UNATTENDED).env("TMPDIR", self.temp());
         process.envs(launch.variables.iter().cloned());
-        let lasting = launch.lasting;
+        let (lasting, stamp) = (launch.lasting, self.custody.stamp);
         let prepare = move || {
             if !prompts {
                 nix::unistd::setsid()?;
             }
+            platform::take_stamp(stamp);
             confinement.as_ref().map_or(Ok(()), |it| it.enter())?;
             if !lasting {
                 platform::die_with_parent()?;

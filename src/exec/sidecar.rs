@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::family::{self, Notice};
-use super::platform::{self, Process};
+use super::platform::{self, Process, Stamp};
 use crate::secrets::{Redactor, Secrets};
 
 /// How long it has to leave by itself once its stdin is closed.
@@ -26,6 +26,7 @@ pub struct Sidecar {
     child: Child,
     group: Pid,
     warden: Option<Child>,
+    stamp: Stamp,
     stderr: JoinHandle<Vec<u8>>,
 }
 
@@ -43,8 +44,13 @@ impl Sidecar {
     ) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
         command.env(family::MARK, "mcp").process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        // SAFETY: it makes one system call, and neither allocates nor locks.
-        unsafe { command.pre_exec(platform::die_with_parent) };
+        let stamp = Stamp::of(&format!("mcp/{}", fastrand::u64(..)));
+        let prepare = move || {
+            platform::take_stamp(stamp);
+            platform::die_with_parent()
+        };
+        // SAFETY: `prepare` makes only system calls, and neither allocates nor locks.
+        unsafe { command.pre_exec(prepare) };
         let mut child = command.stderr(Stdio::piped()).spawn()?;
         let pipes = child.stdout.take().zip(child.stdin.take());
         let (Some(pid), Some(pipes), Some(stderr)) = (child.id(), pipes, child.stderr.take())
@@ -55,6 +61,7 @@ impl Sidecar {
             child,
             warden: warden(pid as i32).ok(),
             group: Pid::from_raw(pid as i32),
+            stamp,
             stderr: tokio::spawn(tail(stderr, Redactor::new(secrets))),
         };
         Ok((sidecar, pipes))
@@ -62,21 +69,27 @@ impl Sidecar {
 
     /// Ends it and all that it started, after `hang_up` has closed its stdin.
     pub async fn end(mut self, hang_up: impl Future<Output = ()>) -> Parting {
-        let group = self.group;
-        let grouped = |it: &Process| getpgid(Some(Pid::from_raw(it.id.pid))) == Ok(group);
-        // A child that has left the group can be traced only while its parent lives.
+        let (group, stamp) = (self.group, self.stamp);
+        let pid = |it: &Process| Pid::from_raw(it.id.pid);
+        let grouped = |it: &Process| getpgid(Some(pid(it))) == Ok(group);
+        // With no stamp, a child that has left the group can be traced only while its parent lives.
         let known = family::find(grouped);
         hang_up.await;
         let status = timeout(LEAVE, self.child.wait()).await.ok();
-        let is_ours = |it: &Process| grouped(it) || known.iter().any(|own| own.id == it.id);
+        let is_ours = |it: &Process| {
+            grouped(it)
+                || known.iter().any(|own| own.id == it.id)
+                || platform::stamp(it.id.pid) == Some(stamp)
+        };
         family::end(Notice::Term, &[group], || family::find(is_ours)).await;
         let _ = timeout(LEAVE, self.child.wait()).await;
         if let Some(warden) = &mut self.warden {
             let _ = timeout(LEAVE, warden.wait()).await;
         }
         // Its orphans have become this process's children.
-        let members = Pid::from_raw(-group.as_raw());
-        while waitpid(members, Some(WaitPidFlag::WNOHANG)).is_ok_and(|it| it.pid().is_some()) {}
+        for orphan in (platform::children().iter()).filter(|it| it.dead && is_ours(it)) {
+            let _ = waitpid(pid(orphan), Some(WaitPidFlag::WNOHANG));
+        }
         let stderr = timeout(LEAVE, &mut self.stderr).await.ok();
         let stderr = stderr.and_then(Result::ok).unwrap_or_default();
         Parting {

@@ -2,6 +2,7 @@
 
 mod chat;
 mod limits;
+mod processes;
 mod protocol;
 mod restarts;
 mod runs;
@@ -65,6 +66,10 @@ impl Api {
             address: started["url"].as_str().unwrap().replace("http://", ""),
             token: started["token"].as_str().unwrap_or(TOKEN).into(),
         }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.as_ref().unwrap().id()
     }
 
     pub fn stop(mut self, signal: Signal) -> Ran {

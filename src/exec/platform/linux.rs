@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::{fs, io};
 
+use nix::libc;
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::{getpid, gettid};
 
-use super::Process;
+use super::{Process, Stamp};
 use crate::objective::ProcessId;
 
 /// Makes orphans children of this process, so that none can slip away by forking twice.
@@ -20,6 +21,24 @@ pub fn adopt_orphans() -> io::Result<()> {
 /// Safe between fork and exec.
 pub fn die_with_parent() -> io::Result<()> {
     Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
+}
+
+/// Keeps the stamp in the soft limit on file locks, which Linux hands down and has not enforced
+/// since 2.4. Under a hard limit it does nothing. Safe between fork and exec.
+pub fn take_stamp(stamp: Stamp) {
+    let limit = libc::rlimit {
+        rlim_cur: stamp.0 as libc::rlim_t,
+        rlim_max: libc::RLIM_INFINITY,
+    };
+    // SAFETY: the call takes a number and a struct that outlives it.
+    unsafe { libc::setrlimit(libc::RLIMIT_LOCKS, &limit) };
+}
+
+pub fn stamp(pid: i32) -> Option<Stamp> {
+    let limits = fs::read_to_string(format!("/proc/{pid}/limits")).ok()?;
+    let (_, row) = limits.split_once("Max file locks")?;
+    let soft = row.split_whitespace().next()?.parse().ok()?;
+    (soft >= Stamp::LEAST).then_some(Stamp(soft))
 }
 
 /// What this thread started, and the orphans, which the kernel gives to the first thread.

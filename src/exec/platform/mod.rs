@@ -14,6 +14,8 @@ mod seatbelt;
 #[cfg_attr(not(target_os = "linux"), path = "other.rs")]
 mod system;
 
+use std::hash::{DefaultHasher, Hasher};
+
 pub use confinement::{Confinement, can_confine};
 pub use system::*;
 
@@ -32,5 +34,21 @@ pub struct Process {
 impl Process {
     pub fn is_child(&self) -> bool {
         self.parent == nix::unistd::getpid().as_raw()
+    }
+}
+
+/// A number that a process hands down to all that it starts. Unlike a variable, it can still be
+/// read from a daemon that has wiped its environment, written its title over it, or hidden it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp(u64);
+
+impl Stamp {
+    /// Far above any limit that somebody would set.
+    const LEAST: u64 = 1 << 62;
+
+    pub fn of(name: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        hasher.write(name.as_bytes());
+        Self(Self::LEAST + hasher.finish() % Self::LEAST)
     }
 }

@@ -4,7 +4,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::Process;
+use super::{Process, Stamp};
 
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
@@ -12,6 +12,12 @@ pub fn adopt_orphans() -> io::Result<()> {
 
 pub fn die_with_parent() -> io::Result<()> {
     Ok(())
+}
+
+pub fn take_stamp(_: Stamp) {}
+
+pub fn stamp(_: i32) -> Option<Stamp> {
+    None
 }
 
 pub fn children() -> Vec<Process> {

@@ -23,6 +23,19 @@ fn a_tool_is_called_over_either_transport_and_its_server_ends_with_the_run() {
 }
 
 #[test]
+fn a_daemon_of_a_server_ends_with_the_run() {
+    let (mock, scratch) = (Mock::new(tracker()), Scratch::new());
+    let mut server = mock.stdio(&scratch);
+    let daemon = r#"(env -i setsid sleep 600 >/dev/null 2>&1 & echo $! >> "$HOME/children")"#;
+    scratch.script("../bin/launcher", &format!("{daemon}\nexec bridge \"$1\""));
+    server["command"] = "launcher".into();
+    declare(&scratch, json!({"desk": server}));
+    task(&scratch, &[FILE], [look_up(), done()]).0.exits(0);
+    assert_eq!(scratch.read("../home/children").lines().count(), 2);
+    assert!(!is_any_left(&scratch));
+}
+
+#[test]
 fn a_repeat_is_refused_unless_the_tool_is_read_only_or_idempotent() {
     let mock = Mock::new(tracker());
     let label = || call("mcp.desk.set_label", json!({"text": "bug"}));
