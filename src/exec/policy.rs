@@ -85,7 +85,8 @@ impl Policy {
         let mut writable = [&grants.write[..], std::slice::from_ref(&terms.temp)].concat();
         if terms.mode == SandboxMode::WorkspaceWrite {
             writable.push(workspace.clone());
-            let git = repository.iter().flat_map(|git| [&git.own, &git.common]);
+            let git = repository.iter().filter(|git| git.is_acknowledged());
+            let git = git.flat_map(|git| [&git.own, &git.common]);
             writable.extend(git.cloned().chain(places::caches()));
         }
         let shared_memory = Path::new("/dev/shm").canonicalize().ok();
@@ -151,7 +152,7 @@ impl Policy {
 }
 
 /// Whether a run in the folder `inner` could touch what one in `outer` around it could not. So it is
-/// for a read-only or hidden folder, and for one whose `.git` leads elsewhere.
+/// for a read-only or hidden folder, and for a worktree of a repository elsewhere.
 pub fn opens_more(inner: &Path, outer: &Path, state: &Path, options: &RunOptions) -> Result<bool> {
     let mode = options.sandbox.unwrap_or_default();
     let policy = |workspace: &Path| -> Result<Policy> {

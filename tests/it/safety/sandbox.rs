@@ -175,18 +175,52 @@ fn hooks_can_be_granted_and_a_background_job_cannot_plant_one() {
 }
 
 #[test]
-fn git_commits_from_the_top_a_subfolder_and_a_worktree() {
+fn git_commits_from_the_top_a_subfolder_a_worktree_and_a_submodule() {
     for machine in CONFINING {
         let scratch = Scratch::new();
         repository(scratch.write("sub/a", "a"));
         sh(&scratch, "git worktree add -q ../tree");
-        for folder in [".", "sub", "../tree"] {
+        let add = "git -c protocol.file.allow=always submodule -q add ./ 'part #1'";
+        sh(&scratch, &format!("{add} && git commit -qm part"));
+        sh(
+            &scratch,
+            "git init -q --separate-git-dir ../apart.git ../apart",
+        );
+        sh(&scratch, "cd ../apart && git config core.worktree \"$PWD\"");
+        for folder in [".", "sub", "../tree", "part #1/sub", "../apart"] {
             let model = commands(&["date +%N > new && git add new && git commit -qm next"]);
             let check = "git log -1 --format=%s | grep next && git diff --quiet HEAD";
             let ran = machine.run(&scratch, &model, &["task", "-C", folder, "--check", check]);
             has(&results(&model)[0], "[r1] exit 0");
             ran.exits(0);
         }
+    }
+}
+
+#[test]
+fn a_git_entry_that_one_run_plants_opens_no_repository_to_the_next() {
+    let plants = [
+        "echo 'gitdir: ../other/.git' > .git",
+        "echo 'gitdir: ../other/.git/worktrees/tree' > .git",
+        "ln -s ../other/.git .git",
+        "mkdir .git; touch .git/HEAD; echo ../../other/.git > .git/commondir; echo $PWD/.git > .git/gitdir",
+    ];
+    for plant in plants {
+        let scratch = Scratch::new();
+        let commit = "git -c user.name=a -c user.email=a@example.com commit -qm a --allow-empty";
+        let other = "git init -q ../other && cd ../other";
+        sh(
+            &scratch,
+            &format!("{other} && {commit} && git worktree add -q ../tree"),
+        );
+        let planter = commands(&[plant]);
+        scratch.run(&planter, &["task"]).exits(0);
+        has(&results(&planter)[0], "[r1] exit 0");
+        let files = ["../other/.git/a", "../other/.git/worktrees/tree/a"];
+        let touch = Response::shell(format!("touch {}", files.join(" ")));
+        let model = model([touch, write(files[0], "")]);
+        scratch.run(&model, &["task"]).exits(4);
+        assert!(!files.iter().any(|it| scratch.path(it).exists()), "{plant}");
     }
 }
 
