@@ -33,7 +33,11 @@ pub(super) fn of(host: &Host, end: &End) -> Option<Reason> {
         }
         End::Paused(kind) => paused(*kind),
         End::Provider(error) => reason(ReasonKind::Provider, error, error.hint.clone()),
-        End::Interrupted => reason(ReasonKind::Signal, "a signal stopped the run", None),
+        End::Interrupted => reason(
+            ReasonKind::Signal,
+            "a signal or a request stopped the run",
+            None,
+        ),
         End::Queued => reason(ReasonKind::Queued, "the run has not had its turn yet", None),
         End::Failed(error) => reason(ReasonKind::Error, error, error.hint.clone()),
     })
@@ -149,10 +153,8 @@ fn rulings(effect: &Effect) -> String {
 }
 
 fn denied(host: &Host, id: EvidenceId, refusal: Refusal) -> Reason {
-    let result = one_line(
-        host.state().conversation.result(id).unwrap_or_default(),
-        300,
-    );
+    let result = host.state().conversation.result(id).unwrap_or_default();
+    let result = one_line(&result.replace(permit::ADVICE, ""), 300);
     let (kind, hint) = permit::remedy(host, refusal);
     reason(
         kind,

@@ -8,13 +8,13 @@ use comfy_table::{Attribute, Cell, ColumnConstraint, ContentArrangement, Table, 
 use console::measure_text_width;
 
 use super::exit::Exit;
-use super::extended::Extended;
 use super::mcp::Place;
-use super::{out, runtime, waiting};
+use super::{extended, out, runtime, waiting};
 use crate::catalog::render::SUMMARY_WIDTH;
 use crate::catalog::{Catalog, EntryId, Found, Hit, Query};
 use crate::config::dirs;
 use crate::error::{Error, Result};
+use crate::extensions::Stock;
 use crate::model::search_by_meaning;
 use crate::text::one_line;
 
@@ -73,7 +73,7 @@ impl Source {
     /// All that there is to search.
     fn whole(&self) -> Result<Catalog> {
         self.extended()?
-            .map_or_else(|| self.open(), |it| it.catalog())
+            .map_or_else(|| self.open(), |it| it.catalog(|_| true))
     }
 
     pub fn is_embedded(&self) -> bool {
@@ -81,8 +81,8 @@ impl Source {
     }
 
     /// The workspace's MCP servers and skills, which a user's catalog goes without.
-    pub fn extended(&self) -> Result<Option<Extended>> {
-        (self.is_embedded().then(|| Extended::of(&self.place))).transpose()
+    pub fn extended(&self) -> Result<Option<Stock>> {
+        (self.is_embedded().then(|| extended::stock(&self.place))).transpose()
     }
 
     pub fn open(&self) -> Result<Catalog> {

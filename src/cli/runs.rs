@@ -9,7 +9,7 @@ use super::flags::WorkspaceFlag;
 use super::out;
 use crate::error::Result;
 use crate::journal::{
-    self, ChildStep, CriterionReport, EffectReport, Entry, Listed, Report, Step, Store,
+    self, ChildStep, CriterionReport, EffectReport, Entry, Listed, Progress, Report, Step, Store,
 };
 use crate::objective::{Fact, Signal};
 use crate::surface::summary::{self, describe_call};
@@ -135,8 +135,10 @@ fn show(store: &Store, id: &str, json: bool) -> Result<()> {
         own.iter().flat_map(|e| e.signals.clone()).collect(),
     );
     let state = journal::replay(entries);
+    let listed = store.listed(path);
+    let result = state.stopped.filter(|_| listed.status != Progress::Queued);
     let shown = Shown {
-        listed: Listed::of(path),
+        listed,
         timeline,
         criteria: CriterionReport::all(&state.objective),
         effects: state
@@ -146,7 +148,7 @@ fn show(store: &Store, id: &str, json: bool) -> Result<()> {
             .iter()
             .map(Into::into)
             .collect(),
-        result: state.stopped,
+        result,
         signals,
     };
     match json {

@@ -91,7 +91,7 @@ fn look_up(
     if found.is_none()
         && let Some(more) = source.extended()?
     {
-        catalog = extended.insert(more).catalog()?;
+        catalog = extended.insert(more).catalog(|_| true)?;
         found = catalog.get(name)?;
     }
     let Some(mut entry) = found else {

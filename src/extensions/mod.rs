@@ -9,6 +9,7 @@ mod front_matter;
 mod listing;
 mod server;
 pub mod skills;
+mod stock;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,7 @@ pub use self::fault::Fault;
 pub use self::listing::{Access, Listing, Tool};
 pub use self::server::Server;
 pub use self::skills::Skill;
+pub use self::stock::Stock;
 use crate::catalog::Catalog;
 use crate::config::mcp::{self, Declared};
 use crate::config::{RunOptions, dirs};
@@ -116,13 +118,14 @@ impl Extensions {
         closing.for_each_concurrent(None, close).await;
     }
 
-    /// The catalog of omnius with these skills, and with the known tools whose IDs are `admitted`.
+    /// The catalog of omnius with those of these skills and of the known tools whose IDs are `admitted`.
     pub fn catalog(&self, skills: &[Skill], admitted: impl Fn(&str) -> bool) -> Result<Catalog> {
         let servers = Vec::from_iter(self.servers.iter().filter(|it| admitted(&it.id())));
-        if servers.is_empty() && skills.is_empty() {
+        let mut entries = Vec::from_iter(skills.iter().map(entries::skill));
+        entries.retain(|skill| admitted(skill.id.as_str()));
+        if servers.is_empty() && entries.is_empty() {
             return Catalog::embedded();
         }
-        let mut entries = Vec::from_iter(skills.iter().map(entries::skill));
         let mut parts = vec![serde_json::json!(entries).to_string()];
         for server in &servers {
             parts.push(server.id());

@@ -39,7 +39,8 @@ impl Store {
             let old = modified.is_ok_and(|at| at.elapsed().unwrap_or_default() >= age);
             let due = match run.status {
                 Progress::Stopped(status) if status.is_final() => old || pruned.used_bytes > bytes,
-                Progress::Running
+                Progress::Queued
+                | Progress::Running
                 | Progress::Stopped(Status::NeedsInput | Status::Blocked | Status::Paused) => {
                     pruned.waiting += 1;
                     false

@@ -42,7 +42,10 @@ impl std::fmt::Display for RunId {
 /// How far a run has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "RunStatus")]
 pub enum Progress {
+    /// A server has accepted it, and it waits for its turn.
+    Queued,
     Running,
     /// Its process died before it could say how it stopped.
     Killed,
@@ -52,6 +55,12 @@ pub enum Progress {
 }
 
 serde_plain::derive_display_from_serialize!(Progress);
+
+impl Progress {
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Listed {
@@ -126,11 +135,23 @@ impl Store {
             None => entries(&self.root.join("runs")).collect(),
         };
         let journals = folders.iter().flat_map(|folder| journals(folder));
-        let mut runs: Vec<Listed> = journals.map(Listed::of).collect();
+        let mut runs: Vec<Listed> = journals.map(|path| self.listed(path)).collect();
         // One may have been pruned since the folder was read.
         runs.retain(|run| run.status != Progress::Unreadable || run.journal.exists());
         runs.sort_by_key(|run| std::cmp::Reverse(run.started_at));
         runs
+    }
+
+    /// Like [`Listed::of`], but it knows of the servers' queues.
+    pub fn listed(&self, journal: PathBuf) -> Listed {
+        let mut run = Listed::of(journal);
+        let owes = |root: &Path| self.owed(root).join(run.run_id.as_str()).exists();
+        if run.status == Progress::Stopped(Status::Interrupted)
+            && run.workspace.ancestors().any(owes)
+        {
+            run.status = Progress::Queued;
+        }
+        run
     }
 
     /// The journal of a workspace's newest run. IDs sort by their second, so few are opened.
@@ -151,6 +172,11 @@ impl Store {
     /// Where the HTTP server of a workspace keeps what is not of one run.
     pub fn served(&self, workspace: &Path) -> PathBuf {
         self.folder_of("serve", workspace)
+    }
+
+    /// Where that server has an empty file for each run that it has yet to see to a stop.
+    pub fn owed(&self, workspace: &Path) -> PathBuf {
+        self.served(workspace).join("owed")
     }
 
     fn runs_of(&self, workspace: &Path) -> PathBuf {

@@ -173,8 +173,13 @@ fn names(label: &str, names: &[String]) -> Option<String> {
     (!names.is_empty()).then(|| format!("{label}: {}", shown.join(", ")))
 }
 
-/// A call by its most telling argument.
+/// A call by its most telling argument. A tool that is called through `use` goes by its own name.
 pub fn describe_call(tool: &str, arguments: &Map<String, Value>) -> String {
+    let field = |name| arguments.get(name).filter(|_| tool == "use");
+    let inner =
+        (field("id").and_then(Value::as_str)).zip(field("arguments").and_then(Value::as_object));
+    let (tool, arguments) = inner.unwrap_or((tool, arguments));
+    let tool = tool.trim_start_matches("tool.");
     let telling = [
         "command", "pattern", "path", "question", "reason", "need", "id", "task", "url", "query",
     ];

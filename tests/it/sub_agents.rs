@@ -323,3 +323,19 @@ fn a_child_works_through_every_protocol() {
         assert_eq!(last.matches("it is empty").count(), 2, "{provider}");
     }
 }
+
+#[test]
+fn progress_and_the_timeline_name_each_call_by_its_own_tool() {
+    let search = json!({"id": "tool.search", "arguments": {"pattern": "needle"}});
+    let model = family(["look around"], move |_, request| {
+        match request.tool_results().len() {
+            0 => Response::call("use", search.clone()),
+            _ => done(),
+        }
+    });
+    let scratch = Scratch::new();
+    let ran = run(&scratch, &model, &[]).exits(0);
+    assert_has(&ran.stderr, "r1 agent look around\nr2 search needle\n");
+    let timeline = scratch.run(&model, &["runs", &run_id(&ran)]).stdout;
+    assert_has(&timeline, "sub-agent r1: search needle");
+}

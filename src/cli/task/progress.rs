@@ -119,7 +119,7 @@ fn line(event: Event) -> Option<String> {
         Event::CallResult { id, outcome, text } if outcome != Outcome::Succeeded => {
             format!("{id} → {}", one_line(text, WIDTH))
         }
-        Event::AgentReply { agent, text, .. } => {
+        Event::AgentReply { agent, text, .. } if !text.is_empty() => {
             one_line(&format!("sub-agent {agent}: {text}"), WIDTH)
         }
         Event::AgentResult { agent, text, .. } => format!("{agent} → {}", one_line(text, WIDTH)),

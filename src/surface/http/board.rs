@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use axum::http::StatusCode;
 use tokio::sync::{OwnedMutexGuard, Semaphore, watch};
@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::problem::{Answer, Problem};
 use crate::journal::RunId;
+use crate::surface::thread::lock;
 
 pub struct Board {
     live: Mutex<HashMap<String, Arc<Live>>>,
@@ -141,8 +142,4 @@ pub fn busy(id: &RunId) -> Problem {
 
 pub fn closing() -> Problem {
     Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping")
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

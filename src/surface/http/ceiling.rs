@@ -1,29 +1,27 @@
 //! The server's settings as the most that any run gets. A request for more is refused, and a run
 //! that was started elsewhere with more is cut down to them.
 
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::auth::TOKEN_VARIABLE;
+use super::narrow::{asked, has_network, meet, mode, union};
 use super::problem::{Answer, Problem};
 use super::terms::Terms;
 use crate::agent::Origin;
-use crate::config::{Cost, RunOptions, SandboxMode, Span};
+use crate::config::RunOptions;
 use crate::error::{Error, Result};
+use crate::extensions::{Extensions, Stock};
 use crate::journal::Settings;
+use crate::secrets::Secrets;
 use crate::surface::desk::refuse_untrusted_proof;
 use crate::surface::{Desk, Prepared};
 use crate::text::one_line;
 use crate::tools::permit::selection;
-use crate::workspace::Repository;
-use crate::{exec, model, secrets, tools, workspace};
+use crate::{exec, model, tools, workspace};
 
 pub struct Ceiling {
     desk: Desk,
     most: Settings,
-    /// The git folder that the workspace had when the server started.
-    git: Option<PathBuf>,
 }
 
 impl Ceiling {
@@ -44,8 +42,7 @@ impl Ceiling {
         for path in paths.filter(|path| !path.starts_with("~")) {
             *path = desk.workspace.join(&path);
         }
-        let git = Repository::around(&desk.workspace).map(|it| it.common);
-        Ok(Self { desk, most, git })
+        Ok(Self { desk, most })
     }
 
     pub fn root(&self) -> &Path {
@@ -63,6 +60,13 @@ impl Ceiling {
 
     pub fn lets_commands_reach(&self, port: u16) -> bool {
         has_network(self.options()) || self.options().allow_port.contains(&port)
+    }
+
+    /// The MCP tools and skills of the server's workspace, as they are now.
+    pub fn stock(&self) -> Result<Stock> {
+        let (root, servers) = (self.root(), &self.desk.config.mcp);
+        let extensions = Extensions::new(root, servers, self.options(), &[], &Secrets::default())?;
+        Ok(Stock::of(root, extensions, |_| {}))
     }
 
     /// The desk for a new run in `folder`, which starts from the options `base`.
@@ -111,11 +115,7 @@ impl Ceiling {
         let real = real.filter(|real| real.is_dir()).ok_or_else(|| {
             Error::usage(refused("is not a folder")).hint("give one that exists in the server's")
         })?;
-        if self.has_foreign_git(&real) {
-            Err(Problem::wider(refused(
-                "would open a git folder outside the server's",
-            )))
-        } else if real == root {
+        if real == root {
             Ok(real)
         } else if has_proof(self.options()) {
             Err(Problem::wider(refused("would escape the server's checks")))
@@ -126,14 +126,6 @@ impl Ceiling {
         } else {
             Ok(real)
         }
-    }
-
-    /// The sandbox opens the folder that `.git` leads to, and an earlier run may have written `.git`.
-    fn has_foreign_git(&self, workspace: &Path) -> bool {
-        let known =
-            |it: &PathBuf| self.covers(it) || self.git.iter().any(|git| it.starts_with(git));
-        mode(self.options()) == SandboxMode::WorkspaceWrite
-            && Repository::around(workspace).is_some_and(|it| !known(&it.own) || !known(&it.common))
     }
 
     fn narrowed(&self, workspace: &Path, base: &RunOptions, terms: &Terms) -> Answer<RunOptions> {
@@ -170,148 +162,6 @@ impl Ceiling {
     }
 }
 
-/// The request's terms laid over `base`, unless one of them is above `most`.
-fn asked(most: &RunOptions, mut base: RunOptions, terms: &Terms) -> Answer<RunOptions> {
-    let seconds = |it: NonZeroU32| Span::try_from(Duration::from_secs(it.get().into()));
-    let max_time = terms.max_time.map(seconds).transpose();
-    let (max_time, max_cost) = (
-        max_time.map_err(Error::usage)?,
-        terms.max_cost.map(Cost::from),
-    );
-    let network = terms.reach.network;
-    let excesses = [
-        ("sandbox", above(terms.reach.sandbox, Some(mode(most)))),
-        ("network", above(network, Some(has_network(most)))),
-        ("max_turns", above(terms.max_turns, turns(most))),
-        ("max_time", above(max_time, most.max_time)),
-        ("max_tokens", above(terms.max_tokens, most.max_tokens)),
-        ("max_cost", above(max_cost, most.max_cost)),
-    ];
-    if let Some((name, _)) = excesses.iter().find(|(_, exceeds)| *exceeds) {
-        return Err(Problem::wider(format!(
-            "`{name}` is more than the server has"
-        )));
-    }
-    // The user's own checks get the value of a secret for its placeholder.
-    if (terms.check.iter().chain(&terms.until)).any(|check| secrets::has_placeholder(check)) {
-        return Err(Problem::wider(
-            "a check may not name a secret of the server's",
-        ));
-    }
-    let tools = RunOptions {
-        profile: terms.profile.clone(),
-        allow_tool: terms.allow_tool.clone().unwrap_or_default(),
-        deny_tool: terms.deny_tool.clone(),
-        profiles: most.profiles.clone(),
-        ..RunOptions::default()
-    };
-    selection::check(&tools, tools::specs)?;
-    if let Some(tool) = selection::beyond(most, &tools) {
-        let tool = one_line(tool, 60);
-        return Err(Problem::wider(format!(
-            "the server's tools do not cover `{tool}`"
-        )));
-    }
-    if tools.profile.is_some() || !tools.allow_tool.is_empty() {
-        (base.profile, base.allow_tool, base.profiles) =
-            (tools.profile, tools.allow_tool, tools.profiles);
-    }
-    match terms.reach.sandbox {
-        Some(SandboxMode::ReadOnly) => base.add_dir.clear(),
-        Some(_) => base.add_dir = most.add_dir.clone(),
-        None => {}
-    }
-    if network == Some(false) {
-        base.allow_port.clear();
-    }
-    let list = |given: &Vec<String>, old| if given.is_empty() { old } else { given.clone() };
-    Ok(RunOptions {
-        check: list(&terms.check, base.check),
-        until: list(&terms.until, base.until),
-        protect: list(&terms.protect, base.protect),
-        output_schema: terms.output_schema.clone().or(base.output_schema),
-        deny_tool: union(base.deny_tool, &terms.deny_tool),
-        sandbox: terms.reach.sandbox.or(base.sandbox),
-        network: network.unwrap_or(base.network),
-        max_turns: terms.max_turns.or(base.max_turns),
-        max_time: max_time.or(base.max_time),
-        max_tokens: terms.max_tokens.or(base.max_tokens),
-        max_cost: max_cost.or(base.max_cost),
-        ..base
-    })
-}
-
-/// What both allow, and what either demands. A setting that is not named here is the server's.
-fn meet(most: &RunOptions, mut run: RunOptions) -> RunOptions {
-    selection::keep_within(most, &mut run);
-    // The last glob that matches has its way.
-    run.protect.retain(|glob| !most.protect.contains(glob));
-    let confines = mode(most) != SandboxMode::None;
-    RunOptions {
-        sandbox: Some(mode(most).min(mode(&run))),
-        network: run.network && has_network(most),
-        max_turns: least(turns(&run), turns(most)),
-        max_time: least(run.max_time, most.max_time),
-        max_tokens: least(run.max_tokens, most.max_tokens),
-        max_cost: least(run.max_cost, most.max_cost),
-        add_dir: within(run.add_dir, confines.then_some(&most.add_dir)),
-        allow_read: within(run.allow_read, confines.then_some(&most.allow_read)),
-        allow_port: within(
-            run.allow_port,
-            (!has_network(most)).then_some(&most.allow_port),
-        ),
-        env: within(run.env, Some(&most.env)),
-        repeatable: within(run.repeatable, Some(&most.repeatable)),
-        allow_elevation: run.allow_elevation && most.allow_elevation,
-        check: union(run.check, &most.check),
-        until: union(run.until, &most.until),
-        protect: union(run.protect, &most.protect),
-        strict_urls: run.strict_urls || most.strict_urls,
-        secluded: run.secluded || most.secluded,
-        deny_tool: union(run.deny_tool, &most.deny_tool),
-        profile: run.profile,
-        profiles: run.profiles,
-        allow_tool: run.allow_tool,
-        output_schema: run.output_schema,
-        actions: run.actions.or(most.actions),
-        ..most.clone()
-    }
-}
-
-fn mode(options: &RunOptions) -> SandboxMode {
-    options.sandbox.unwrap_or_default()
-}
-
-fn turns(options: &RunOptions) -> Option<NonZeroU32> {
-    NonZeroU32::new(options.max_turns())
-}
-
-fn has_network(options: &RunOptions) -> bool {
-    options.network || mode(options) == SandboxMode::None
-}
-
 fn has_proof(options: &RunOptions) -> bool {
     !(options.check.is_empty() && options.until.is_empty() && options.protect.is_empty())
-}
-
-fn above<T: Ord>(asked: Option<T>, most: Option<T>) -> bool {
-    asked.zip(most).is_some_and(|(asked, most)| asked > most)
-}
-
-fn least<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
-    one.into_iter().chain(other).min()
-}
-
-fn within<T: PartialEq>(mut items: Vec<T>, most: Option<&Vec<T>>) -> Vec<T> {
-    items.retain(|item| most.is_none_or(|most| most.contains(item)));
-    items
-}
-
-fn union(mut items: Vec<String>, more: &[String]) -> Vec<String> {
-    for item in more {
-        if !items.contains(item) {
-            items.push(item.clone());
-        }
-    }
-    items
 }

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
 use axum::extract::{self, State};
@@ -19,11 +19,11 @@ use serde::{Deserialize, Serialize};
 
 use super::board::{Claim, Live, Phase};
 use super::problem::{Answer, Problem};
-use super::status::{self, Standing};
-use super::{App, blocking};
+use super::{App, blocking, status};
 use crate::config::dirs;
 use crate::error::Error;
-use crate::journal::{Report, RunId};
+use crate::journal::{Progress, Report, RunId};
+use crate::surface::thread::lock;
 
 pub const LAST_ID_HEADER: &str = "Last-Event-ID";
 /// A reader takes so much at a time, or one longer line.
@@ -36,7 +36,7 @@ pub enum Closing<'a> {
     /// The run has stopped. If it is resumed, more events follow.
     Result(&'a Report),
     /// The last of each stream. It has no ID.
-    End { status: Standing },
+    End { status: Progress },
 }
 
 fn path(app: &App, id: &RunId) -> PathBuf {
@@ -60,7 +60,7 @@ impl Log {
 
     /// An event that cannot be written is lost. The journal has what matters, and fails the run.
     pub fn append(&self, event: &impl Serialize) {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = lock(&self.file);
         *file = file.take().or_else(|| self.open()).filter(|mut file| {
             let line = serde_json::to_string(event).map(|line| line + "\n");
             line.is_ok_and(|line| file.write_all(line.as_bytes()).is_ok())

@@ -9,6 +9,7 @@ mod discovery;
 mod dispatch;
 mod events;
 mod extract;
+mod narrow;
 mod openapi;
 mod owed;
 mod problem;

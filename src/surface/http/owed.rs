@@ -14,7 +14,7 @@ const MOST_DEATHS: usize = 3;
 
 /// Each workspace has its own, since its server has settings of its own.
 fn folder(app: &App) -> PathBuf {
-    app.store.served(app.ceiling.root()).join("owed")
+    app.store.owed(app.ceiling.root())
 }
 
 pub fn mark(app: &App, id: &RunId) -> Result<()> {

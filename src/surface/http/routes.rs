@@ -13,7 +13,7 @@ use super::extract::Params;
 use super::openapi::{self, Route};
 use super::status::{Run, Wait};
 use super::{App, auth, chat, discovery, events, problem, runs, tools};
-use crate::catalog::{Entry, Found};
+use crate::catalog::Found;
 
 fn all() -> Vec<Route> {
     vec![
@@ -71,7 +71,7 @@ fn all() -> Vec<Route> {
         .gives::<Found>(),
         Route::get("/v1/discovery/{id}", "getEntry", discovery::show)
             .summary("One entry of the catalog, by its ID or an alias")
-            .gives::<Entry>(),
+            .gives::<discovery::Shown>(),
         Route::get("/health", "getHealth", async || Json(Health::Ok))
             .summary("Whether the server is up")
             .gives::<Health>(),

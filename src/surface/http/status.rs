@@ -14,28 +14,12 @@ use serde::{Deserialize, Serialize};
 use super::board::Phase;
 use super::problem::{Answer, Problem};
 use super::{App, blocking};
-use crate::journal::{Listed, Progress, Report, RunId};
+use crate::journal::{Listed, Progress, Report, RunId, Status};
 use crate::text::one_line;
 
 /// How often a run of another process is looked at.
 pub const POLL: Duration = Duration::from_millis(250);
 pub const LONGEST_WAIT: u32 = 3600;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(rename = "RunStatus")]
-pub enum Standing {
-    /// It is accepted, and waits for its turn.
-    Queued,
-    #[serde(untagged)]
-    Journaled(Progress),
-}
-
-impl Standing {
-    pub fn is_live(self) -> bool {
-        matches!(self, Self::Queued | Self::Journaled(Progress::Running))
-    }
-}
 
 #[derive(Serialize, JsonSchema)]
 pub struct Run {
@@ -43,7 +27,7 @@ pub struct Run {
     /// In a reply of `POST /v1/chat`: what to send with the next message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chat_id: Option<RunId>,
-    pub status: Standing,
+    pub status: Progress,
     /// The start of the task.
     task: String,
     workspace: PathBuf,
@@ -72,9 +56,11 @@ impl Run {
             run_id: listed.run_id,
             chat_id: None,
             status: match phase {
-                Some(Phase::Queued) => Standing::Queued,
-                Some(Phase::Running) => Standing::Journaled(Progress::Running),
-                Some(Phase::Over) | None => Standing::Journaled(listed.status),
+                Some(Phase::Queued) => Progress::Queued,
+                Some(Phase::Running) => Progress::Running,
+                // It is in the queue of another server, so this one is free to resume it.
+                _ if listed.status == Progress::Queued => Progress::Stopped(Status::Interrupted),
+                Some(Phase::Over) | None => listed.status,
             },
             task: listed.task,
             workspace: listed.workspace,

@@ -85,15 +85,19 @@ pub async fn show(State(app): State<Arc<App>>, Path(name): Path<String>) -> Answ
 }
 
 fn find(app: &App, name: &str) -> Answer<Tool> {
+    // The catalog's ID for a tool names it too.
+    let name = name.strip_prefix("tool.").unwrap_or(name);
+    let not_direct = || {
+        Problem::missing(format!("only an agent can call `{}`", one_line(name, 200)))
+            .hint("give the agent the task, with POST /v1/run or POST /v1/chat")
+    };
     match tools::specs().into_iter().find(|spec| spec.name == name) {
+        None if name.starts_with("mcp.") || name.starts_with("skill.") => Err(not_direct()),
         None => Err(
             Problem::missing(format!("there is no tool {:?}", one_line(name, 60)))
                 .hint("GET /v1/tools lists those that can be called"),
         ),
-        Some(_) if !tools::is_direct(name) => {
-            Err(Problem::missing(format!("only an agent can call `{name}`"))
-                .hint("give the agent the task, with POST /v1/run or POST /v1/chat"))
-        }
+        Some(_) if !tools::is_direct(name) => Err(not_direct()),
         Some(_) if !selection::allows(app.ceiling.options(), name) => {
             Err(Problem::wider(format!("the server has no `{name}`")))
         }
@@ -112,7 +116,7 @@ pub async fn call(
     let (key, own) = (idempotency_key(&headers)?, Arc::clone(&app));
     let call = Call {
         id: CallId("direct".into()),
-        name,
+        name: tool.name.clone(),
         arguments: body.arguments.clone(),
         opaque: Map::new(),
     };

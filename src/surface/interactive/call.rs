@@ -27,7 +27,7 @@ impl Call {
         Self {
             id,
             tool: tool.into(),
-            title: title(tool, arguments),
+            title: summary::describe_call(tool, arguments),
             details: Vec::new(),
             hearing: None,
             grant: None,
@@ -61,20 +61,6 @@ impl Call {
         blocks.extend(self.details);
         blocks
     }
-}
-
-/// A tool that is called through `use` goes by its own name.
-fn title(tool: &str, arguments: &Map<String, Value>) -> String {
-    let inner = || {
-        Some((
-            arguments.get("id")?.as_str()?,
-            arguments.get("arguments")?.as_object()?,
-        ))
-    };
-    let (tool, arguments) = inner()
-        .filter(|_| tool == "use")
-        .unwrap_or((tool, arguments));
-    summary::describe_call(tool.trim_start_matches("tool."), arguments)
 }
 
 fn heading(good: bool, title: &str, remark: &str, width: usize) -> Block {

@@ -23,9 +23,7 @@ pub fn blocks(report: &Report, took: Option<String>, offered: Option<&Grant>) ->
         reason.kind != ReasonKind::Signal && !in_the_offer
     };
     if let Some(reason) = report.reason.as_ref().filter(is_news) {
-        // The sentence that follows the cause is meant for the model.
-        let cause = reason.message.split(". If the task needs").next();
-        blocks.extend(Block::lines("  ", &PLAIN, cause.unwrap_or_default()));
+        blocks.extend(Block::lines("  ", &PLAIN, &reason.message));
         blocks.extend(
             reason
                 .hint

@@ -1,7 +1,7 @@
 //! What a run's thread holds of the session: the view that it fills in, and a way to ask for the terminal.
 
 use std::sync::mpsc::{SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use indicatif::DecimalBytes;
 use tokio::sync::Notify;
@@ -11,6 +11,7 @@ use super::terminal;
 use super::view::View;
 use crate::event::{Event, Sink};
 use crate::model::{Console, Meter};
+use crate::surface::thread::lock;
 
 /// The run waits until it is answered or dropped.
 pub enum Request {
@@ -27,10 +28,6 @@ struct Shared {
     view: Mutex<View>,
     request: Mutex<Option<Request>>,
     changed: Notify,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Link {

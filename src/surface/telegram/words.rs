@@ -3,7 +3,7 @@
 use super::ledger::{Fence, Job};
 use crate::error::Result;
 use crate::journal::{ReasonKind, Report, Standing, Status};
-use crate::objective::EffectState;
+use crate::surface::summary;
 use crate::text::one_line;
 
 pub const HELP: &str = "\
@@ -79,9 +79,7 @@ fn answer(report: &Report, is_group: bool) -> Option<String> {
     if is_group {
         return answer;
     }
-    let acted = !report.changed_files.is_empty()
-        || (report.effects.iter()).any(|effect| effect.state == EffectState::Applied);
-    let is_unchecked = acted && report.status == Status::Answered;
+    let is_unchecked = report.status == Status::Answered && summary::unverified(report).is_some();
     let answer = answer.unwrap_or_else(|| match report.status {
         Status::Verified => "Every check passes.".into(),
         _ => "The model gave no answer.".into(),

@@ -24,10 +24,7 @@ pub fn catalog(host: &mut Host) -> Result<Catalog> {
             _ => {}
         }
     }
-    let admitted = |id: &str| match id.matches('.').count() {
-        1 => selection::reaches(options(host), id),
-        _ => selection::allows(options(host), id),
-    };
+    let admitted = |id: &str| selection::admits(options(host), id);
     (host.extensions.catalog(&skills, admitted)).or_else(|error| {
         host.warn(&format!("searching without servers and skills: {error}"));
         Catalog::embedded()

@@ -24,6 +24,9 @@ use crate::objective::intent::{Footprint, Intent};
 use crate::objective::recognise::Analysis;
 use crate::objective::{EffectId, EvidenceId, Fact, Fate, Outcome, Refusal};
 
+/// How a refusal ends for the model. A person is not shown it.
+pub const ADVICE: &str = ". If the task needs that, call `blocked` with this result.";
+
 #[derive(Debug)]
 pub enum Barrier {
     /// With the real path, if the call names it.
@@ -106,7 +109,7 @@ impl Barrier {
                 "tools cannot reach the user's port {port} without --allow-port {port} or --network"
             ),
         };
-        format!("{cause}. If the task needs that, call `blocked` with this result.")
+        format!("{cause}{ADVICE}")
     }
 
     pub fn refuse(&self, host: &Host) -> Halt {

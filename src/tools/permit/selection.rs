@@ -30,6 +30,15 @@ pub fn reaches(options: &RunOptions, server: &str) -> bool {
         || (!denies(options, &any) && allowed(options).any(|it| touches(it, server)))
 }
 
+/// Whether a search may find the skill, the MCP server or the MCP tool with this ID.
+pub fn admits(options: &RunOptions, id: &str) -> bool {
+    match id.matches('.').count() {
+        _ if id.starts_with("skill.") => !denies(options, id),
+        1 => reaches(options, id),
+        _ => allows(options, id),
+    }
+}
+
 /// Whether the pattern could fit a tool of the server with this ID.
 pub fn touches(pattern: &str, server: &str) -> bool {
     let start = format!("{}.", server.to_lowercase());

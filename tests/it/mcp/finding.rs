@@ -217,3 +217,30 @@ fn a_server_that_cannot_start_costs_only_itself() {
     assert_eq!(states[..2], ["failed", "unlisted"]);
     assert_eq!(states[7..], ["listed", "disabled"]);
 }
+
+#[test]
+fn the_http_api_finds_the_tools_and_skills_that_its_runs_may_use() {
+    let (mock, model) = (Mock::new(tracker()), Server::script([done()]));
+    let scratch = beside(&mock);
+    let denied = "--deny-tool=mcp.desk.set_label,skill.secret";
+    let api = crate::serve::Api::start(&scratch, &model, &[FILE, denied]);
+    for name in ["triage", "secret"] {
+        scratch.write(
+            &format!(".agents/skills/{name}/SKILL.md"),
+            "Sort the tickets.",
+        );
+    }
+    omnius(&scratch, &["mcp", FILE]).exits(0);
+    let found = api.get("/v1/discovery?q=ticket&limit=50").is(200).text;
+    for id in ["mcp.desk.get_ticket", "skill.triage"] {
+        assert_has(&found, id);
+        let printed = omnius(&scratch, &["show", id, FILE, "--json"]).json();
+        assert_eq!(api.get(&format!("/v1/discovery/{id}")).json(), printed);
+        (api.post(&format!("/v1/tools/{id}/call"), json!({}))).refuses(404, "POST /v1/run");
+    }
+    for id in ["mcp.desk.set_label", "skill.secret"] {
+        assert!(!found.contains(id), "{id}");
+        (api.get(&format!("/v1/discovery/{id}"))).refuses(404, "no entry");
+    }
+    assert_eq!(starts(&scratch), 1);
+}

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use serde_json::{Value, json};
 
 use super::{Api, offered, with_task};
-use crate::run::{ask, assert_has, done, results, run_id, write};
+use crate::run::{ask, assert_has, done, results, run_id, service, write};
 use crate::support::scratch::{Ran, Scratch};
 use crate::support::server::{Response, Server};
 
@@ -154,7 +154,8 @@ fn a_workspace_is_a_folder_within_the_servers_and_opens_nothing_more() {
     scratch
         .write("../other/HEAD", "")
         .write("../other/objects/x", "");
-    scratch.write("planted/.git", "gitdir: ../../other");
+    scratch.write("../other/config", "[core]\nworktree = ../work/linked");
+    scratch.write("linked/.git", "gitdir: ../../other");
     symlink(scratch.outside("home"), scratch.path("out")).unwrap();
     let mut command = Api::command(&scratch, &model, &[]);
     let api = Api::of(command.env("HOME", scratch.path("")));
@@ -164,7 +165,7 @@ fn a_workspace_is_a_folder_within_the_servers_and_opens_nothing_more() {
     for folder in ["..", "/", "out", "sub/../out", "../missing"] {
         refused(folder, 403, "outside");
     }
-    for folder in [".git/hooks", ".omnius", ".ssh", "planted"] {
+    for folder in [".git/hooks", ".omnius", ".ssh", "linked"] {
         refused(folder, 403, "would open");
     }
     for folder in ["missing", "sub/x", "a\0b"] {
@@ -195,14 +196,43 @@ fn a_link_that_takes_the_place_of_a_runs_workspace_leads_nowhere() {
 
 #[test]
 fn a_git_file_that_one_run_writes_opens_no_repository_to_the_next() {
-    let (scratch, model) = (Scratch::new(), Server::script([done()]));
+    let scratch = Scratch::new();
+    let model = Server::script([write("../other/a", "1"), done()]);
     scratch
         .write("../other/HEAD", "")
         .write("../other/objects/x", "");
     let api = Api::start(&scratch, &model, &[]);
     scratch.write(".git", "gitdir: ../other");
-    assert_refused(&api, json!({}), 403, "git folder outside");
-    Api::start(&scratch, &model, &[]).run(json!({}));
+    assert_eq!(api.run(json!({}))["status"], "blocked");
+    assert_eq!(scratch.read("../other/a"), "");
+}
+
+#[test]
+fn a_resumed_run_gains_none_of_the_servers_grants_and_keeps_its_shorter_timeout() {
+    let (scratch, service) = (Scratch::new(), service());
+    let elsewhere = Server::script([ask("Go on?")]);
+    let narrow = ["do the task", "--json", "--network", "--command-timeout=1s"];
+    let id = run_id(&scratch.run(&elsewhere, &narrow).exits(3));
+    let tool = |id: &str, arguments| ("use", json!({"id": id, "arguments": arguments}));
+    let calls = [
+        tool("tool.fetch", json!({"url": service.url()})),
+        tool("tool.web_search", json!({"query": "x"})),
+        tool("mcp.desk.look", json!({})),
+        ("shell", json!({"command": "sleep 60"})),
+    ];
+    let model = Server::script([Response::calls(calls), done()]);
+    let servers = json!({"mcpServers": {"desk": {"url": service.url()}}});
+    scratch.write("../servers.json", servers.to_string());
+    let wide = [
+        "--network",
+        "--allow-host=127.0.0.1",
+        &format!("--web-search=searxng={}", service.url()),
+        "--mcp-config=../servers.json",
+    ];
+    let api = Api::start(&scratch, &model, &wide);
+    api.resume(&id, json!({"answer": "yes"})).result();
+    assert!(service.requests().is_empty());
+    assert_has(&results(&model)[4], "timed out");
 }
 
 #[test]

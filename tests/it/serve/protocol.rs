@@ -143,6 +143,11 @@ fn the_catalog_is_served_as_the_command_line_prints_it() {
         api.get("/v1/discovery/bootstrap").json(),
         printed(&["discover"])
     );
+    let read = api.get("/v1/discovery/tool.read").json();
+    assert_eq!(read, printed(&["show", "tool.read"]));
+    let listing = json!({"arguments": {"path": "."}});
+    let called = api.post("/v1/tools/tool.read/call", listing).is(200);
+    assert_eq!(called.json()["outcome"], "succeeded");
     assert_eq!(
         api.get("/v1/discovery/API.run").json(),
         printed(&["show", "api.run"])

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Api, Reply, stall, with_task};
 use crate::run::{ask, assert_has, done, write};
 use crate::schemas::assert_fits;
-use crate::support::scratch::{Scratch, eventually, is_running};
+use crate::support::scratch::{Ran, Scratch, eventually, is_running};
 use crate::support::server::{Response, Server};
 
 #[test]
@@ -199,6 +199,14 @@ fn runs_beyond_the_limit_wait_their_turn_until_the_queue_is_full() {
             .result()
     };
     assert_eq!(cancel(&ids[2])["reason"]["kind"], "queued");
+    let printed = |args: &[&str]| Ran::of(scratch.command(args).arg("--json")).json();
+    assert_eq!(
+        (ids.each_ref()).map(|id| printed(&["runs", id])["status"].take()),
+        ["running", "queued", "interrupted", "queued"]
+    );
+    let pruned = printed(&["runs", "--prune", "--older-than=0s"]);
+    assert_eq!(pruned["dropped"], json!([ids[2]]));
+    assert_eq!(printed(&["runs"])["runs"][0]["status"], "queued");
     cancel(&ids[0]);
     assert_eq!(api.settled(&ids[3])["status"], "answered");
     let requests = model.requests();

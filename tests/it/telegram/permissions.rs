@@ -122,7 +122,9 @@ fn scenario_14_an_elevation_is_refused_at_once_and_adjudicate_is_absent_also_on_
         "adjudicate",
     ];
     stage.scratch.run(&stage.model, &widen).exits(3);
-    assert_has(&stage.talk("yes"), "Not done");
+    let reply = stage.talk("yes");
+    assert_has(&reply, "Not done");
+    assert!(!reply.contains("call `blocked`"), "{reply}");
     let results = results(&stage.model);
     assert!(
         [0, 3, 4].iter().all(|at| results[*at].contains("refused")),
