@@ -14,6 +14,8 @@ use crate::workspace::{Repository, resolve};
 const STATE_FOLDERS: [&str; 8] = [
     "runs", "keys", "trust", "undo", "output", "hearings", "serve", "telegram",
 ];
+/// What it may hold too: the messages of interactive sessions, and receipts that had no other place.
+const STATE_EXTRAS: [&str; 2] = ["history.jsonl", ".omnius"];
 /// Files of a git folder that make git run a program, or look for its settings elsewhere.
 const GIT_SETTINGS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 
@@ -214,8 +216,10 @@ fn records_of_others(terms: &Terms) -> Vec<PathBuf> {
     };
     let folders = STATE_FOLDERS.iter().map(|name| terms.state.join(name));
     // Only what exists can be hidden.
-    (folders.filter(|folder| dirs::create_private(folder).is_ok()))
-        .flat_map(|folder| apart_from(&folder, std::slice::from_ref(own)))
+    let folders = folders.filter(|folder| dirs::create_private(folder).is_ok());
+    let extras = STATE_EXTRAS.iter().map(|name| terms.state.join(name));
+    (folders.chain(extras.filter(|path| path.exists())))
+        .flat_map(|place| apart_from(&place, std::slice::from_ref(own)))
         .collect()
 }
 

@@ -181,6 +181,8 @@ fn a_group_cannot_read_what_a_private_chat_said() {
     let look = Response::shell(r#"cd "$OMNIUS_STATE_DIR"; ls; grep -rh 'for your.*only' ."#);
     let stage = Stage::started(&[], [done(), look, done()]);
     stage.talk("for your eyes only");
+    let history = stage.scratch.outside("state/history.jsonl");
+    std::fs::write(history, "for your eyes only").unwrap();
     ask_in_group(&stage);
     let seen = &crate::run::results(&stage.model)[0];
     assert_has(seen, "\ntelegram\n");
