@@ -51,7 +51,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 /// A linker script that puts what a plain run executes side by side. Spread over the whole binary,
-/// those functions take half a millisecond of page faults and 10 MiB.
+/// those functions take half a millisecond of page faults, and 5 MiB.
 fn hot_code_first() -> String {
     let rule = |group: &str| {
         let names = group.lines().filter(|line| !line.starts_with('#'));

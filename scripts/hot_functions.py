@@ -11,7 +11,7 @@ import argparse
 import re
 import subprocess
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 from bench_run import Bench, Call, Script
@@ -28,24 +28,19 @@ SLACK_BYTES = 6_000
 UNSEEN = {"_ZN8landlock", "_ZN11seccompiler", "_ZN6omnius4exec", "_ZN4sha26sha256"}
 
 
-def exact(symbol: str) -> str:
-    """Without what the optimiser or valgrind adds, and the version of the standard library."""
-    symbol = re.sub(r"\.llvm\..*|'\d+$", "", symbol)
+def name(symbol: str) -> str:
+    """Without its hashes, which change with the compiler and with every dependency."""
+    symbol = re.sub(r"(?<=17h)[0-9a-f]{16}E.*|\.llvm\..*|'\d+$", "", symbol)
     return re.sub(r"(?<=Cs)[0-9A-Za-z]+_", "*_", symbol)
 
 
-def unhashed(symbol: str) -> str:
-    return re.sub(r"(?<=17h)[0-9a-f]{16}E.*", "", exact(symbol))
-
-
-def sizes(binary: str) -> Counter[str]:
-    """The bytes that each name covers without its hash, which tells a generic's instances apart."""
-    total: Counter[str] = Counter()
+def bulky(binary: str) -> set[str]:
+    """The generic functions whose other instances would spread the rest apart."""
+    sizes: dict[str, list[int]] = defaultdict(list)
     for row in subprocess.check_output(["nm", "-S", binary], text=True).splitlines():
         if len(fields := row.split()) == 4:
-            total[unhashed(fields[3])] += int(fields[1], 16)
-            total[exact(fields[3]) + " alone"] = int(fields[1], 16)
-    return total
+            sizes[name(fields[3])].append(int(fields[1], 16))
+    return {it for it, each in sizes.items() if sum(each) - max(each) > SLACK_BYTES}
 
 
 def executed(bench: Bench, command: list[str], script: Script) -> set[str]:
@@ -54,7 +49,7 @@ def executed(bench: Bench, command: list[str], script: Script) -> set[str]:
         valgrind = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={folder}/%p"]
         bench.run([*valgrind, *options, *command], script)
         text = "".join(path.read_text() for path in Path(folder).iterdir())
-    return {exact(it) for it in re.findall(r"^fn=(_ZN.*|_R.*)", text, re.MULTILINE)}
+    return {name(it) for it in re.findall(r"^fn=(_ZN.*|_R.*)", text, re.MULTILINE)}
 
 
 def main() -> None:
@@ -71,18 +66,9 @@ def main() -> None:
             bench, [*run, "--check", "true", "--json"], dict(enumerate(WORK, 1)).get
         )
         search = executed(bench, [omnius, "discover", "undo a run"], lambda _: None)
-    size = sizes(omnius)
-
-    def pattern(symbol: str) -> str:
-        """A hash changes with the compiler and the version, so it stays only where it saves much."""
-        others = size[unhashed(symbol)] - size[symbol + " alone"]
-        return symbol if others > SLACK_BYTES else unhashed(symbol)
-
-    start, steps, search = (set(map(pattern, it)) for it in (start, steps, search))
-    groups = [start, (steps | UNSEEN) - start, search - steps - start]
-    # Once a hash is out of date, the function is at least among these.
-    hot = set().union(*groups)
-    groups.append(set(map(unhashed, hot)) - hot)
+    steps |= UNSEEN
+    last = bulky(omnius) & (start | steps | search)
+    groups = [start - last, steps - start - last, search - steps - start - last, last]
     text = "\n\n".join("\n".join(sorted(group)) for group in groups)
     Path(__file__).with_suffix(".txt").write_text(f"{HEADER}{text}\n")
 
