@@ -16,7 +16,10 @@ pub fn schema(host: &Host, closing: bool, turn: &Turn) -> Value {
     let (objective, text) = (host.objective(), || json!({"type": "string"}));
     let failing = objective.is_failing();
     let stuck = objective.convergence.rung() >= Some(Rung::Alternate);
-    let wanted = host.state().settings.options.output_schema.as_ref();
+    let options = &host.state().settings.options;
+    let wanted = options.output_schema.as_ref();
+    // Asked for JSON and nothing else, a small model writes it over the file that it was to read.
+    let only_answers = wanted.is_some() && options.check.is_empty() && options.until.is_empty();
     let wanted = wanted.and_then(|schema| guide::of(&schema.0));
     let answer = action("answer", [("text", wanted.unwrap_or_else(text))]);
     if closing {
@@ -29,6 +32,7 @@ pub fn schema(host: &Host, closing: bool, turn: &Turn) -> Value {
         Some(Attempt::Edit(files)) => edits(files),
         Some(Attempt::Write(names)) if !names.is_empty() => vec![write(one_of(names))],
         Some(Attempt::Write(_)) => Vec::new(),
+        None if only_answers => vec![shell],
         None => [vec![shell, write(text())], edits(turn.shown(host))].concat(),
     };
     if menu.is_empty() {

@@ -219,6 +219,7 @@ fn a_model_with_no_tools_is_held_to_the_schema_as_it_writes() {
         &menu,
         r#""text":{"type":"object","properties":{"count":{"type":"integer"}}"#,
     );
+    assert!(!menu.contains("write"), "{menu}");
     assert_has(&model.requests()[1].last_message(), "at /count");
 }
 
