@@ -205,6 +205,8 @@ impl Drop for Stage {
         let mut texts = Vec::from_iter(
             files
                 .flatten()
+                // A killed command may leave a named pipe, which would never open.
+                .filter(|it| it.path().is_file())
                 .filter_map(|it| fs::read_to_string(it.path()).ok()),
         );
         texts.extend(self.model.requests().iter().map(|it| it.text()));
