@@ -39,7 +39,7 @@ Figures = dict[str, Figure]
 
 
 class Site:
-    """A fresh workspace and state folder."""
+    """A fresh workspace, state folder and cache."""
 
     def __init__(self, bench: Bench, binary: str) -> None:
         self.bench, self.binary, self.peak = bench, binary, 0.0
@@ -47,6 +47,7 @@ class Site:
         self.work = self.root / "work"
         self.work.mkdir()
         bench.environment["OMNIUS_STATE_DIR"] = str(self.root / "state")
+        bench.environment["OMNIUS_CACHE_DIR"] = str(self.root / "cache")
 
     def run(
         self,
