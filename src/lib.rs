@@ -19,6 +19,7 @@ pub mod objective;
 pub mod schema;
 pub mod secrets;
 pub mod surface;
+pub mod sync;
 pub mod text;
 pub mod tools;
 pub mod undo;

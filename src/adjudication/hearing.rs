@@ -1,6 +1,6 @@
 //! Asking the planner, the seats and the judge, each in a context of its own, and keeping minutes.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
@@ -20,6 +20,7 @@ use super::{plan, prompt};
 use crate::model::{
     Message, Model, ModelError, ModelErrorKind, Progress, Reply, Request, Schema, Usage,
 };
+use crate::sync::lock;
 
 /// A request, and one more with the codes of what was wrong.
 const ATTEMPTS: u32 = 2;
@@ -353,7 +354,7 @@ impl<'a> Hearing<'a> {
     }
 
     fn minutes(&self) -> MutexGuard<'_, Minutes> {
-        self.minutes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.minutes)
     }
 }
 

@@ -1,14 +1,15 @@
 //! Keeping secrets out of a run's events.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::event::{Event, Sink};
 use crate::secrets::{Redactor, Secrets};
+use crate::sync::lock;
 
 pub fn events(sink: Sink, secrets: Secrets) -> Sink {
     let deltas = Mutex::new(Redactor::new(&secrets));
     Arc::new(move |event| {
-        let mut deltas = deltas.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut deltas = lock(&deltas);
         let safe = match event {
             Event::Delta { text } => deltas.push(text.as_bytes()),
             _ => deltas.finish(),

@@ -29,8 +29,8 @@ pub(super) async fn begin(
         Origin::Resumed { journal, .. } => Some(journal.state()),
     };
     let (root, resumed) = (order.settings.workspace.clone(), earlier.is_some());
-    let finished = earlier.and_then(|state| state.stopped.clone());
-    let finished = finished.filter(|report| report.status.is_final());
+    let finished = earlier.filter(|state| state.is_finished());
+    let finished = finished.and_then(|state| state.stopped.clone());
     let began = announce::cycle_began(options)?;
     let output_schema = options.output_schema.as_ref().map(OutputSchema::compile);
     let output_schema = output_schema.transpose()?;

@@ -9,13 +9,14 @@ use console::measure_text_width;
 
 use super::exit::Exit;
 use super::mcp::Place;
-use super::{extended, out, runtime, waiting};
+use super::{extended, out, waiting};
 use crate::catalog::render::SUMMARY_WIDTH;
 use crate::catalog::{Catalog, EntryId, Found, Hit, Query};
 use crate::config::dirs;
 use crate::error::{Error, Result};
 use crate::extensions::Stock;
 use crate::model::search_by_meaning;
+use crate::surface::block_on;
 use crate::text::one_line;
 
 /// Lines longer than this are hard to read, however wide the terminal.
@@ -181,7 +182,7 @@ fn find(catalog: &Catalog, args: &Args) -> Result<Found> {
         limit,
     };
     let results = match args.semantic {
-        true => runtime::block_on(search_by_meaning(catalog, query, &waiting::audience()))?,
+        true => block_on(search_by_meaning(catalog, query, &waiting::audience()))?,
         false => catalog.search(query)?,
     };
     if let Some(kind) = kind.filter(|_| results.is_empty()) {

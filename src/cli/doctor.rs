@@ -16,11 +16,11 @@ use self::settings::{Folders, Setting};
 use super::exit::Exit;
 use super::flags::ModelFlags;
 use super::mcp::{Place, Status};
-use super::runtime::block_on;
 use super::{out, waiting};
 use crate::config::Config;
 use crate::error::Result;
 use crate::model::{ModelError, ModelErrorKind};
+use crate::surface::block_on;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -8,10 +8,10 @@ use super::args::Cli;
 use super::exit::Exit;
 use super::flags::WorkspaceFlag;
 use super::mcp::Place;
-use super::runtime::block_on;
 use super::{discover, out, run, show, undo};
 use crate::error::Result;
 use crate::journal::RunId;
+use crate::surface::block_on;
 use crate::surface::interactive::{self, Commands};
 use crate::tools;
 

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::exit::Exit;
 use super::flags::{ModelFlags, WorkspaceFlag, load_config};
 use super::out;
-use super::runtime::{Signals, block_on};
 use crate::config::{Config, RunOptions};
 use crate::error::{Error, Result};
 use crate::extensions::{Extensions, Server};
 use crate::secrets::Secrets;
+use crate::surface::{Signals, block_on};
 use crate::text::{count, one_line};
 
 #[derive(Debug, clap::Args)]

@@ -1,7 +1,7 @@
-//! The async runtime and the signals that end a command.
+//! What a command takes from its process: how many threads to use, and the exit for a signal.
 
 use super::exit::Exit;
-pub use crate::surface::{Signal, Signals, block_on};
+use crate::surface::Signal;
 
 /// candle starts a spinning thread for each core of the host, even in a container that may use two,
 /// and only the environment can tell it otherwise. Commands inherit the value, which is rayon's

@@ -5,9 +5,9 @@ use std::num::NonZeroUsize;
 use super::exit::Exit;
 use super::flags::DeskFlags;
 use super::out;
-use super::runtime::{Signals, block_on};
 use crate::error::Result;
 use crate::surface::telegram::{self, Allowlist, Setup};
+use crate::surface::{Signals, block_on};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "The bot's token is read from OMNIUS_TELEGRAM_TOKEN. \

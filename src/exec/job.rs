@@ -4,7 +4,7 @@ use std::io::{self, PipeReader, Read, Seek, SeekFrom};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -18,6 +18,7 @@ use super::capture::{Capture, FILE_BYTES, Output};
 use super::family;
 use super::platform::{self, Process};
 use crate::objective::ProcessId;
+use crate::sync::lock;
 
 /// How long output may trail a shell's exit when something in the background holds the pipe.
 const DRAIN: Duration = Duration::from_millis(50);
@@ -231,17 +232,17 @@ impl Job {
     }
 
     fn capture(&self) -> MutexGuard<'_, Capture> {
-        self.capture.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.capture)
     }
 }
 
 async fn pump(mut pipe: Receiver, capture: Arc<Mutex<Capture>>) {
     let mut buffer = Vec::with_capacity(64 * 1024);
     while let Ok(1..) = pipe.read_buf(&mut buffer).await {
-        (capture.lock().unwrap_or_else(PoisonError::into_inner)).push(&buffer);
+        lock(&capture).push(&buffer);
         buffer.clear();
     }
-    (capture.lock().unwrap_or_else(PoisonError::into_inner)).close();
+    lock(&capture).close();
 }
 
 fn end_of(path: &Path) -> io::Result<String> {

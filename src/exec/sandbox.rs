@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use tokio::task::JoinSet;
 
@@ -14,6 +14,7 @@ use super::temp::TempFolder;
 use super::vouchers::Vouchers;
 use crate::config::{RunOptions, SandboxMode};
 use crate::error::{Error, Result, os_code, shortage};
+use crate::sync::lock;
 
 const DISPOSABLE: &str = "pass --sandbox none where the machine or container is disposable";
 
@@ -224,7 +225,7 @@ impl Sandbox {
 
 impl Built {
     fn keeper(&self) -> MutexGuard<'_, Keeper> {
-        self.keeper.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.keeper)
     }
 }
 

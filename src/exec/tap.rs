@@ -6,13 +6,14 @@ use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use nix::libc::{O_APPEND, O_NONBLOCK};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::stat::Mode;
 
 use super::gate::Tap;
+use crate::sync::lock;
 
 const STDOUT: [&str; 3] = ["-", "/dev/stdout", "/dev/fd/1"];
 
@@ -66,7 +67,7 @@ impl Open {
     }
 
     fn drain(&self) {
-        let mut sinks = self.sinks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sinks = lock(&self.sinks);
         let mut piece = [0; 4096];
         while let Ok(length @ 1..) = (&self.pipe).read(&mut piece) {
             sinks.retain_mut(|sink| pass_on(sink, &piece[..length]).is_ok());

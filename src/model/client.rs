@@ -1,6 +1,6 @@
 //! A model behind a server, and the loop that gets one whole reply from it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
@@ -17,6 +17,7 @@ use super::{
     ModelError, ModelErrorKind, Price, Protocol, Quirk, Reply, Request, Settings, Usage, image,
     listing, size,
 };
+use crate::sync::lock;
 
 /// A CPU can take this long to load a model and read a long prompt.
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -291,6 +292,6 @@ impl Remote {
     }
 
     fn learnt(&self) -> MutexGuard<'_, Learnt> {
-        self.0.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.learnt)
     }
 }

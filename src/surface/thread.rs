@@ -2,7 +2,6 @@
 //! it has a thread to itself.
 
 use std::pin::Pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 
 use anyhow::Context as _;
@@ -63,9 +62,4 @@ impl Future for Running {
         let lost = |_| Err(Error::failed("the run ended without a result"));
         (Pin::new(&mut self.report).poll(context)).map(|report| report.unwrap_or_else(lost))
     }
-}
-
-/// A panic on one run's thread must not take what it shares from the others.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

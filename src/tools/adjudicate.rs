@@ -22,6 +22,7 @@ use crate::event::{Event, Stage};
 use crate::journal::Step;
 use crate::model::{Model, ToolSpec};
 use crate::objective::Outcome;
+use crate::sync::lock;
 use crate::text::{ends, one_line};
 use crate::workspace;
 
@@ -92,7 +93,7 @@ async fn hear(host: &mut Host, model: Model, frozen: Frozen) -> Result<Result<He
     }
     let shared = Mutex::new((host, Ok(())));
     let events = |event: adjudication::Event<'_>| {
-        let (host, journaled) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let (host, journaled) = &mut *lock(&shared);
         if let Some((role, stage, text)) = event.step() {
             report(host, role, stage, &text);
         }

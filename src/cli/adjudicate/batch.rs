@@ -18,8 +18,8 @@ use crate::adjudication::store::case_folder;
 use crate::adjudication::{Court, Heard};
 use crate::cli::exit::Exit;
 use crate::cli::out;
-use crate::cli::runtime::Signals;
 use crate::error::{Error, Result};
+use crate::surface::Signals;
 use crate::text::{count, one_line};
 
 /// After so many provider errors in a row the server is down, and the rest would only wait.

@@ -13,13 +13,13 @@ use self::input::{CaseFlags, Input};
 use super::exit::Exit;
 use super::flags::{ModelFlags, WorkspaceFlag, load_config};
 use super::out;
-use super::runtime::{Signals, block_on};
 use crate::adjudication::admission::Frozen;
 use crate::adjudication::proceedings::Status;
 use crate::adjudication::signature::Key;
 use crate::adjudication::{Bench, Court, DEFAULT_CONCURRENCY, Event};
 use crate::error::{Error, Result};
 use crate::secrets::Secrets;
+use crate::surface::{Signals, block_on};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = include_str!("examples.txt"))]

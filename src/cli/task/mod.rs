@@ -12,12 +12,11 @@ use serde::Serialize;
 use self::progress::Progress;
 use super::exit::Exit;
 use super::out;
-use super::runtime::{Signals, block_on};
 use crate::agent;
 use crate::error::Result;
 use crate::event::{Event, Sink};
 use crate::journal::Report;
-use crate::surface::{Prepared, summary};
+use crate::surface::{Prepared, Signals, block_on, summary};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 enum Format {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::problem::{Answer, Problem};
 use crate::journal::RunId;
-use crate::surface::thread::lock;
+use crate::sync::lock;
 
 pub struct Board {
     live: Mutex<HashMap<String, Arc<Live>>>,

@@ -23,7 +23,7 @@ use super::{App, blocking, status};
 use crate::config::dirs;
 use crate::error::Error;
 use crate::journal::{Progress, Report, RunId};
-use crate::surface::thread::lock;
+use crate::sync::lock;
 
 pub const LAST_ID_HEADER: &str = "Last-Event-ID";
 /// A reader takes so much at a time, or one longer line.

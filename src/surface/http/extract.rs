@@ -1,7 +1,7 @@
 //! Reading a request's body and headers, by the schemas that the OpenAPI document gives.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::extract::{FromRequest, FromRequestParts, Query, Request};
@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use super::problem::{Answer, Problem};
 use crate::error::Error;
 use crate::schema::Schema;
+use crate::sync::lock;
 use crate::text::{decode, one_line};
 
 const MOST_BYTES: usize = 4 << 20;
@@ -48,7 +49,7 @@ pub fn validate(schema: &Schema, value: &Value) -> Answer<()> {
 
 fn validate_as<T: JsonSchema>(value: &Value) -> Answer<()> {
     static COMPILED: Mutex<BTreeMap<&str, Arc<Schema>>> = Mutex::new(BTreeMap::new());
-    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut compiled = lock(&COMPILED);
     let name = std::any::type_name::<T>();
     if !compiled.contains_key(name) {
         compiled.insert(name, Arc::new(compile(&schema_of::<T>())?));

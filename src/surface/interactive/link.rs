@@ -11,7 +11,7 @@ use super::terminal;
 use super::view::View;
 use crate::event::{Event, Sink};
 use crate::model::{Console, Meter};
-use crate::surface::thread::lock;
+use crate::sync::lock;
 
 /// The run waits until it is answered or dropped.
 pub enum Request {

@@ -127,8 +127,8 @@ fn confine(mut options: RunOptions, seat: Seat) -> RunOptions {
 /// How many things the run has been told, if it can resume here.
 pub fn told(desk: &Desk, run: &RunId) -> Option<usize> {
     let state = state(desk, run)?;
-    let is_over = (state.stopped).is_some_and(|report| report.status.is_final());
-    (!is_over && state.settings.workspace == desk.workspace).then_some(state.given.len())
+    (!state.is_finished() && state.settings.workspace == desk.workspace)
+        .then_some(state.given.len())
 }
 
 /// The text without the URLs that the run has no receipt for.

@@ -235,19 +235,25 @@ fn a_resumed_run_gains_none_of_the_servers_grants_and_keeps_its_shorter_timeout(
     assert_has(&results(&model)[4], "timed out");
 }
 
-#[test]
-fn a_run_of_the_command_line_is_cut_down_to_the_servers_settings_and_model() {
-    let scratch = Scratch::new();
-    let outside = scratch.outside("home/escaped").display().to_string();
-    let elsewhere = Server::script([ask("Go on?")]);
-    let wide = [
+/// A task on the command line, with no sandbox and a model that is not the server's.
+fn unconfined(model: &str) -> [&str; 6] {
+    [
         "do the task",
         "--json",
         "--sandbox",
         "none",
         "--base-url",
-        &elsewhere.base_url(),
-    ];
+        model,
+    ]
+}
+
+#[test]
+fn a_run_of_the_command_line_is_cut_down_to_the_servers_settings_and_model() {
+    let scratch = Scratch::new();
+    let outside = scratch.outside("home/escaped").display().to_string();
+    let elsewhere = Server::script([ask("Go on?")]);
+    let url = elsewhere.base_url();
+    let wide = unconfined(&url);
     let id = run_id(&scratch.run(&elsewhere, &wide).exits(3));
     let calls = [
         ("write", json!({"path": outside, "content": "x"})),
@@ -270,14 +276,7 @@ fn a_key_or_a_chat_does_not_reach_the_wider_settings_of_an_old_run() {
     let outside = scratch.outside("home/escaped");
     let elsewhere = Server::script([write("a", "1"), done()]);
     let url = elsewhere.base_url();
-    let wide = [
-        "do the task",
-        "--json",
-        "--sandbox",
-        "none",
-        "--base-url",
-        &url,
-    ];
+    let wide = unconfined(&url);
     let paused = [&wide[..], &["--key", "k", "--max-turns", "1"]].concat();
     scratch.run(&elsewhere, &paused).exits(5);
     let finished = run_id(&scratch.run(&elsewhere, &wide).exits(0));

@@ -1,6 +1,8 @@
 //! Using all of the processor: every core, and the widest vectors that it has.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::sync::lock;
 
 /// Shares the items among the threads. It is quickest inside candle's `with_threadpool`.
 ///
@@ -11,7 +13,7 @@ pub fn for_each<I: Iterator + Send>(items: I, work: impl Fn(I::Item) + Sync) {
         return items.for_each(work);
     }
     let items = Mutex::new(items);
-    let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || lock(&items).next();
     let drain = || std::iter::from_fn(next).for_each(&work);
     rayon::in_place_scope(|scope| {
         (1..rayon::current_num_threads()).for_each(|_| scope.spawn(|_| drain()));
